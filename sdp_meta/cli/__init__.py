@@ -1,0 +1,59 @@
+"""The command line: parse, call one library function, print."""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sdp_meta.cli import commands
+from sdp_meta.cli.defaults import defaults_for
+from sdp_meta.errors import SdpMetaError, is_spark_error, reason
+
+_VERBOSE = "sdp_meta.verbose"
+
+
+class _Commands(click.Group):
+    """One command per module of `commands`, imported only when it is used."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        _add_verbose_flag(command)
+        ctx.default_map = {cmd_name: defaults_for(command, Path.cwd())}
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            expected = isinstance(error, SdpMetaError | OSError) or is_spark_error(error)
+            if not expected or is_verbose() or isinstance(error, BrokenPipeError):
+                raise
+            raise click.ClickException(reason(error)) from error
+
+
+def _add_verbose_flag(command: click.Command) -> None:
+    def remember(ctx: click.Context, _: click.Parameter, value: bool) -> None:
+        ctx.meta[_VERBOSE] = value or ctx.meta.get(_VERBOSE, False)
+
+    if all(parameter.name != "verbose" for parameter in command.params):
+        help_text = "Show tracebacks."
+        click.option("--verbose", "-v", is_flag=True, expose_value=False, callback=remember, help=help_text)(command)
+    for subcommand in getattr(command, "commands", {}).values():
+        _add_verbose_flag(subcommand)
+
+
+def is_verbose() -> bool:
+    return bool(click.get_current_context().meta.get(_VERBOSE))
+
+
+@click.group(cls=_Commands, name="sdp-meta", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sdp-meta")
+def main() -> None:
+    """Validate, run and test metadata-driven Databricks pipelines on this machine."""

@@ -1,0 +1,1 @@
+"""One module per command. Each defines `command`, and imports Spark only once it runs."""

@@ -1,0 +1,62 @@
+"""What an update reports."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sdp_meta.errors import SdpMetaError
+
+Action = Literal["warn", "drop", "fail"]
+FlowStatus = Literal["RUNNING", "COMPLETED", "FAILED", "SKIPPED"]
+
+
+class PipelineError(SdpMetaError):
+    """A definition that Databricks would refuse, or that the shim cannot honour."""
+
+    def __init__(self, message: str, *, dataset: str | None = None) -> None:
+        super().__init__(message)
+        self.dataset = dataset
+
+
+@dataclass(frozen=True)
+class RuleCount:
+    name: str
+    dataset: str
+    action: Action
+    passed: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class FlowResult:
+    """One flow in one update. `target` is a lower-case `catalog.schema.table`, or a sink's name."""
+
+    name: str
+    target: str
+    status: FlowStatus
+    rows_written: int = 0
+    rows_deleted: int = 0
+    rows_dropped: int = 0
+    rules: tuple[RuleCount, ...] = ()
+    seconds: float = 0.0
+    warnings: tuple[str, ...] = ()
+    error: str | None = None
+    exception: BaseException | None = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class UpdateResult:
+    update_id: str
+    flows: tuple[FlowResult, ...]
+    seconds: float
+
+    @property
+    def ok(self) -> bool:
+        return all(flow.status == "COMPLETED" for flow in self.flows)
+
+    @property
+    def errors(self) -> list[str]:
+        return [f"{flow.name}: {flow.error}" for flow in self.flows if flow.status == "FAILED"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{flow.name}: {warning}" for flow in self.flows for warning in flow.warnings]

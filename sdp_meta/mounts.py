@@ -1,0 +1,52 @@
+"""Cloud paths mapped to local folders, so that production files run unedited."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from sdp_meta.errors import SdpMetaError
+
+_REMOTE_ROOT = re.compile(
+    r"/Volumes(/[^/]+){0,3}(?=/|$)|/(Workspace|dbfs)(?=/|$)|dbfs:|(?!file:)[A-Za-z][\w+.-]+://[^/]*"
+)
+
+
+class UnmountedPathError(SdpMetaError):
+    """A remote path had to be opened, and no mount covers it."""
+
+
+def _canonical(path: str) -> str:
+    """One spelling per place: templates double their slashes, and Databricks puts `dbfs:` before volumes."""
+    scheme, separator, rest = path.partition("://")
+    if separator and scheme != "dbfs":
+        return f"{scheme}://{posixpath.normpath(rest)}"
+    single_slashes = re.sub("/+", "/", path)
+    return re.sub(r"^dbfs:(?=/Volumes(/|$))", "", posixpath.normpath(single_slashes))
+
+
+def is_remote(path: str) -> bool:
+    """Whether the path is in a volume, a workspace, DBFS or object storage."""
+    return _REMOTE_ROOT.match(_canonical(path)) is not None
+
+
+class Mounts:
+    """Remote prefixes and the folders that stand in for them. The longest prefix wins."""
+
+    def __init__(self, folders: Mapping[str, str | Path] | None = None) -> None:
+        self.folders = {_canonical(prefix): Path(folder).absolute() for prefix, folder in (folders or {}).items()}
+
+    def resolve(self, path: str) -> str:
+        """The local path that stands for `path`. A local path is returned as it is."""
+        canonical = _canonical(path)
+        for prefix in sorted(self.folders, key=len, reverse=True):
+            if canonical == prefix or canonical.startswith(prefix.rstrip("/") + "/"):
+                return str(self.folders[prefix] / canonical[len(prefix) :].lstrip("/"))
+        if root := _REMOTE_ROOT.match(canonical):
+            raise UnmountedPathError(
+                f"{path} is a remote path, and the network is never tried. Add --mount {root.group()}=LOCAL_DIR"
+            )
+        return path
+
+    def read_bytes(self, path: str) -> bytes:
+        return Path(self.resolve(path)).read_bytes()

@@ -1,0 +1,26 @@
+"""Dotted names, and users' text made safe for SQL."""
+
+import re
+
+from sdp_meta.errors import SdpMetaError
+
+_PART = r"`(?:[^`]|``)+`|[^`.\s]+"
+_DOTTED_NAME = re.compile(rf"\s*(?:{_PART})(?:\s*\.\s*(?:{_PART}))*\s*")
+
+
+def split_name(name: str) -> tuple[str, ...]:
+    """The parts of ``a.b.`c.d```, without their backticks."""
+    if not _DOTTED_NAME.fullmatch(name):
+        raise SdpMetaError(f"{name!r} is not a name: write its parts between dots, in backticks if they hold spaces.")
+    return tuple(part[1:-1].replace("``", "`") if part[0] == "`" else part for part in re.findall(_PART, name))
+
+
+def quote(*parts: str) -> str:
+    """An identifier that SQL, and `col`, read as exactly these parts."""
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+
+
+def sql_string(text: str) -> str:
+    """A Spark SQL literal of exactly this text."""
+    # Spark substitutes ${...} even inside literals, so the brace is written as an escape.
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007b") + "'"
