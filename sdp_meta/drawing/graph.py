@@ -1,0 +1,58 @@
+"""What is drawn."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sdp_meta.drawing.palette import STATUSES
+from sdp_meta.errors import SdpMetaError
+
+
+@dataclass(frozen=True)
+class Node:
+    """A card. Its `kind` is written on it and picks its colour; `status` is completed, failed, skipped or None."""
+
+    id: str
+    title: str
+    lines: Sequence[str] = ()
+    kind: str = "table"
+    status: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lines", tuple(self.lines))
+        if self.status is not None and self.status not in STATUSES:
+            raise SdpMetaError(f"Node {self.id!r} has the status {self.status!r}; use one of {', '.join(STATUSES)}.")
+
+
+@dataclass(frozen=True)
+class Edge:
+    """An arrow between two nodes, by id."""
+
+    source: str
+    target: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Nodes and edges. Parts that share no edge are drawn one below another, in the order of their first nodes."""
+
+    nodes: Sequence[Node]
+    edges: Sequence[Edge] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "nodes", tuple(self.nodes))
+        object.__setattr__(self, "edges", tuple(self.edges))
+        ids = Counter(node.id for node in self.nodes)
+        if repeated := [name for name, count in ids.items() if count > 1]:
+            raise SdpMetaError(f"Two nodes have the id {repeated[0]!r}.")
+        if unknown := [end for edge in self.edges for end in (edge.source, edge.target) if end not in ids]:
+            raise SdpMetaError(f"An edge ends at {unknown[0]!r}, which is not a node.")
+
+
+def arrows(graph: Graph) -> list[Edge]:
+    """One edge per pair of nodes, with all of the pair's labels, since parallel edges would hide each other."""
+    labels: dict[tuple[str, str], dict[str, None]] = {}
+    for edge in graph.edges:
+        labels.setdefault((edge.source, edge.target), {})[edge.label] = None
+    return [Edge(source, target, ", ".join(filter(None, texts))) for (source, target), texts in labels.items()]
