@@ -42,7 +42,9 @@ class Mounts:
         for prefix in sorted(self.folders, key=len, reverse=True):
             if canonical == prefix or canonical.startswith(prefix.rstrip("/") + "/"):
                 return str(self.folders[prefix] / canonical[len(prefix) :].lstrip("/"))
-        if root := _REMOTE_ROOT.match(canonical):
+        # macOS keeps its disks under /Volumes.
+        on_this_machine = canonical.startswith("/") and Path(*Path(canonical).parts[:3]).is_dir()
+        if not on_this_machine and (root := _REMOTE_ROOT.match(canonical)):
             raise UnmountedPathError(
                 f"{path} is a remote path, and the network is never tried. Add --mount {root.group()}=LOCAL_DIR"
             )

@@ -1,0 +1,1 @@
+"""Change-data logic, from DataFrame to DataFrame."""

@@ -1,0 +1,65 @@
+"""The session of a command that works on tables: the local warehouse's, or a workspace's."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sdp_meta.cli import options
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.local import Warehouse
+from sdp_meta.mounts import Mounts
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@dataclass(frozen=True)
+class SessionChoice:
+    warehouse: Path
+    mounts: Mounts
+    remote: bool
+    profile: str | None
+
+    @contextmanager
+    def open(self, *, catalog: str = "main", schema: str = "default", exclusive: bool = True) -> "Iterator[SparkSession]":
+        """`catalog` and `schema` are the local defaults. A workspace has its own."""
+        if self.remote:
+            yield _workspace_session(self.profile)
+            return
+        with Warehouse(self.warehouse, catalog=catalog, schema=schema, mounts=self.mounts, exclusive=exclusive) as local:
+            yield local.spark
+
+
+def _workspace_session(profile: str | None) -> "SparkSession":
+    try:
+        from databricks.connect import DatabricksSession
+    except Exception as error:  # It raises a bare Exception when pyspark is installed beside it.
+        raise SdpMetaError(
+            f"--remote needs databricks-connect, and no pyspark beside it ({error}). "
+            'Install the [databricks] extra in an environment of its own: pip install ".[databricks]".'
+        ) from error
+    builder = DatabricksSession.builder.profile(profile) if profile else DatabricksSession.builder
+    try:
+        spark: SparkSession = builder.getOrCreate()
+    except Exception as error:
+        raise SdpMetaError(f"Could not open a session in the workspace: {error}") from error
+    return spark
+
+
+def session_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags that choose a session, and pass them as one argument, `session`."""
+
+    @options.warehouse
+    @options.mounts
+    @click.option("--remote", is_flag=True, help="Work in a Databricks workspace, through databricks-connect.")
+    @click.option("--profile", help="The Databricks configuration profile. Implies --remote.")
+    @functools.wraps(command)
+    def with_session(*args: Any, warehouse: Path, mounts: Mounts, remote: bool, profile: str | None, **rest: Any) -> Any:
+        return command(*args, session=SessionChoice(warehouse, mounts, remote or bool(profile), profile), **rest)
+
+    return with_session

@@ -1,0 +1,132 @@
+"""Find the names in a user's SQL with Spark's own grammar, so that strings, comments and columns are left alone."""
+
+import re
+import string
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pyspark.sql import SparkSession
+
+from sdp_meta.names import split_name
+
+Kind = Literal["table", "schema", "function", "table function", "location"]
+
+_ASCII_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
+_SCHEMA_RULE = re.compile(r".*Namespace.*|Use|AnalyzeTables|Show(Tables|TableExtended|Views|Functions)")
+_FUNCTION_RULE = re.compile(r".*Function|DescribeFuncName")
+_NOT_IN_THE_CATALOG = re.compile(r".*Variable|Call|.*Procedures?")
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_LITERAL = r"'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\""
+_NAME = r"(?:`(?:[^`]|``)+`|\w+)(?:\.(?:`(?:[^`]|``)+`|\w+))*"
+# Delta's own statements are outside Spark's grammar.
+_DELTA_STATEMENT = re.compile(
+    rf"\s*(OPTIMIZE|VACUUM|RESTORE|REORG|GENERATE|DESC(RIBE)?\s+(HISTORY|DETAIL)\s|ALTER\s+TABLE\s+{_NAME}\s+DROP\s+FEATURE"
+    r"|(CREATE|REPLACE)\s.*\sSHALLOW\s+CLONE\s)",
+    re.IGNORECASE | re.DOTALL,
+)
+_DELTA_TABLE = re.compile(
+    rf"\b(?:OPTIMIZE|VACUUM|RESTORE|HISTORY|DETAIL|CLONE|TABLE)\s+(?:TABLE\s+|IF\s+NOT\s+EXISTS\s+)?({_NAME})", re.I
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    kind: Kind
+    rule: str
+    """The grammar rule that holds the name, such as `DropTable`."""
+    parts: tuple[str, ...]
+    start: int
+    stop: int
+    rule_stop: int = 0
+    has_alias: bool = False
+
+
+def code_only(sql: str) -> str:
+    """The SQL with its comments and literals blanked, at the same length."""
+    pattern = rf"(`[^`]*`)|{_COMMENT}|{_LITERAL}"
+    return re.sub(pattern, lambda match: match[1] or " " * len(match[0]), sql, flags=re.DOTALL)
+
+
+def find_references(spark: SparkSession, sql: str) -> list[Reference]:
+    """Every name of a table, schema or function, and every location. SQL that does not parse has none."""
+    code = code_only(sql)
+    if _DELTA_STATEMENT.match(code):
+        return [Reference("table", "Delta", split_name(m[1]), *m.span(1)) for m in _DELTA_TABLE.finditer(code)]
+    tree = _Tree(spark, sql)
+    if tree.has_errors:
+        return []
+    common_tables = {tree.parts(node.getChild(0))[0].lower() for node in tree.find("namedQuery")}
+    names = (ref for ref in _names(tree) if len(ref.parts) > 1 or ref.parts[0].lower() not in common_tables)
+    return sorted([*names, *_functions(tree), *_locations(tree)], key=lambda reference: reference.start)
+
+
+class _Tree:
+    def __init__(self, spark: SparkSession, sql: str) -> None:
+        jvm: Any = spark._jvm
+        antlr, grammar = jvm.org.antlr.v4.runtime, jvm.org.apache.spark.sql.catalyst.parser
+        lexer = grammar.SqlBaseLexer(antlr.CharStreams.fromString(sql.translate(_ASCII_UPPER)))
+        self._parser = grammar.SqlBaseParser(antlr.CommonTokenStream(lexer))
+        self._parser.removeErrorListeners()
+        self._root = self._parser.compoundOrSingleStatement()
+        self._find_all = antlr.tree.xpath.XPath.findAll
+        self._sql = sql
+        self.has_errors = self._parser.getNumberOfSyntaxErrors() > 0
+
+    def find(self, path: str) -> list[Any]:
+        return list(self._find_all(self._root, f"//{path}", self._parser).toArray())
+
+    def span(self, node: Any) -> tuple[int, int]:
+        return node.getStart().getStartIndex(), node.getStop().getStopIndex() + 1
+
+    def text(self, node: Any) -> str:
+        return self._sql[slice(*self.span(node))]
+
+    def parts(self, node: Any) -> tuple[str, ...]:
+        text = self.text(node)
+        if literal := re.fullmatch(r"IDENTIFIER\s*\(\s*'([^']*)'\s*\)", text, re.IGNORECASE):
+            return split_name(literal[1])
+        code = code_only(text)
+        return () if re.match(r"IDENTIFIER\s*\(", code, re.IGNORECASE) else split_name(code)
+
+
+def _rule(node: Any) -> str:
+    return str(node.getClass().getSimpleName()).removesuffix("Context")
+
+
+def _names(tree: _Tree) -> Iterator[Reference]:
+    for node in tree.find("identifierReference") + tree.find("statement/multipartIdentifier"):
+        parent = node.getParent()
+        rule, parts = _rule(parent), tree.parts(node)
+        if _rule(node) == "MultipartIdentifier":
+            if rule != "RenameTable":
+                continue
+            rule = "RenameTo"
+        if parts and not _NOT_IN_THE_CATALOG.fullmatch(rule):
+            kind: Kind = "table"
+            if _SCHEMA_RULE.fullmatch(rule):
+                kind = "schema"
+            elif _FUNCTION_RULE.fullmatch(rule):
+                kind = "function"
+            # An alias goes after a time-travel or sample clause, so such a name is treated as having one.
+            has_alias = rule != "TableName" or tree.span(parent) != tree.span(node)
+            yield Reference(kind, rule, parts, *tree.span(node), tree.span(parent)[1], has_alias)
+    for stream in tree.find("streamRelationPrimary/multipartIdentifier"):
+        parent = stream.getParent()
+        start, stop = tree.span(parent)[0], tree.span(stream)[1]
+        if (bracket := parent.RIGHT_PAREN()) is not None:
+            stop = bracket.getSymbol().getStopIndex() + 1
+        yield Reference("table", "Stream", tree.parts(stream), start, stop, has_alias=tree.span(parent)[1] != stop)
+
+
+def _functions(tree: _Tree) -> Iterator[Reference]:
+    for node in tree.find("functionName"):
+        if parts := tree.parts(node):
+            call = node.getParent()
+            kind: Kind = "table function" if _rule(call) == "TableFunctionCall" else "function"
+            yield Reference(kind, "Call", parts, *tree.span(node), tree.span(call)[1])
+
+
+def _locations(tree: _Tree) -> Iterator[Reference]:
+    for node in tree.find("locationSpec/stringLit"):
+        yield Reference("location", "Location", (tree.text(node)[1:-1],), *tree.span(node))

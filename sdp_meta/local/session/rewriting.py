@@ -1,0 +1,143 @@
+"""Turn the names in a user's SQL into the names that local Spark knows."""
+
+import re
+from typing import TYPE_CHECKING
+
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.local.event_log import read_event_log
+from sdp_meta.local.session.definition import defining
+from sdp_meta.local.session.references import Reference, code_only, find_references
+from sdp_meta.local.session.refusals import DATA_CHANGING_RULES, TABLE_CHANGING_RULES
+from sdp_meta.local.table_name import Namespace, TableName
+from sdp_meta.names import quote, split_name, sql_string
+
+if TYPE_CHECKING:
+    from sdp_meta.local.session.shim import SessionShim
+
+DEFINING_RULES = ("CreateView", "AlterViewQuery", "CreateUserDefinedFunction")
+DROPPING_RULES = ("DropView", "DropFunction")
+_PATH_FORMATS = ("delta", "parquet", "csv", "json", "orc", "avro", "text", "xml", "binaryfile")
+_PLACEHOLDER_BODIES = {"view": " AS SELECT 1 AS placeholder", "function": "() RETURNS INT RETURN 1"}
+_READING_RULES = ("TableName", "Table", "Stream", "FunctionTableSubqueryArgument")
+
+
+def is_temporary(sql: str, reference: Reference) -> bool:
+    """Whether the statement creates a temporary view or function of this name."""
+    before = code_only(sql)[: reference.start]
+    return re.search(r"\bTEMP(ORARY)?\s+\w+\s+(IF\s+NOT\s+EXISTS\s+)?$", before, re.IGNORECASE) is not None
+
+
+class Rewriter:
+    def __init__(self, shim: "SessionShim", namespace: Namespace) -> None:
+        self._shim = shim
+        self._catalog = shim.catalog
+        self._namespace = namespace
+
+    def statement(self, sql: str, references: list[Reference]) -> str:
+        edits: list[tuple[int, int, str]] = []
+        # A placeholder must not replace a view that another part of the script reads, so those come first.
+        for reference in sorted(references, key=lambda ref: ref.rule not in DEFINING_RULES + DROPPING_RULES):
+            if not is_temporary(sql, reference) and (edit := self._edit(reference)):
+                edits.append(edit)
+            if reference.rule == "Use" or reference.rule == "UseNamespace":
+                self._namespace = self._namespace.namespace(reference.parts)
+        end = len(sql)
+        for start, stop, text in sorted(edits, reverse=True):
+            # A name inside event_log(...) goes with the call.
+            sql, end = (sql[:start] + text + sql[stop:], start) if stop <= end else (sql, end)
+        return sql
+
+    def expression(self, expression: str) -> str:
+        sql = f"SELECT {expression}"
+        return self.statement(sql, find_references(self._shim.spark, sql)).removeprefix("SELECT ")
+
+    def table(self, name: str, rule: str) -> str:
+        """Spark's name for what a reader, a writer or `spark.catalog` was given."""
+        return self._table(Reference("table", rule, split_name(name), 0, 0, has_alias=True)) or name
+
+    def _edit(self, reference: Reference) -> tuple[int, int, str] | None:
+        text: str | None
+        if reference.kind in ("function", "table function"):
+            if (whole_call := self._platform_function(reference)) is not None:
+                return reference.start, reference.rule_stop, whole_call
+            text = self._function(reference)
+        elif reference.kind == "location":
+            text = sql_string(self._shim.mounts.resolve(reference.parts[0]))
+        else:
+            text = self._schema(reference) if reference.kind == "schema" else self._table(reference)
+        return None if text is None else (reference.start, reference.stop, text)
+
+    def _schema(self, reference: Reference) -> str:
+        namespace = self._namespace.namespace(reference.parts)
+        physical = self._catalog.physical_schema(namespace)
+        if reference.rule == "CreateNamespace":
+            return f"{physical} LOCATION {sql_string(str(self._catalog.layout.schema(namespace)))}"
+        # A statement about a schema sees everything in it.
+        for table in self._catalog.layout.tables():
+            if table.namespace == namespace:
+                self._catalog.physical_table(table)
+        for kind in _PLACEHOLDER_BODIES:
+            for name in self._shim.routines.names(kind, namespace):
+                self._enter_routine(kind, name, placeholder=True)
+        return physical
+
+    def _table(self, reference: Reference) -> str | None:
+        parts = reference.parts
+        if len(parts) == 2 and parts[0].lower() in _PATH_FORMATS and re.search(r"[/\\]", parts[1]):
+            return quote(parts[0], self._shim.mounts.resolve(parts[1]))
+        if reference.rule in _READING_RULES and (view := self._as_temporary_view(reference)):
+            return view if reference.has_alias else f"{view} AS {quote(parts[-1])}"
+        if self._shim.is_temporary_view(parts):
+            return None
+        name = self._namespace.table(parts)
+        if TABLE_CHANGING_RULES.fullmatch(reference.rule):
+            self._shim.refuse_on_pipeline_table(name, "this statement")
+        elif DATA_CHANGING_RULES.fullmatch(reference.rule):
+            self._shim.refuse_on_pipeline_table(name, "a write", only_materialized_views=True)
+        self._enter_routine("view", name, placeholder=reference.rule in DEFINING_RULES + DROPPING_RULES)
+        return self._catalog.physical_table(name)
+
+    def _as_temporary_view(self, reference: Reference) -> str | None:
+        streaming = reference.rule == "Stream"
+        frame = self._shim.read_pipeline_dataset(reference.parts, streaming=streaming, options={})
+        if frame is None and streaming:
+            frame = self._shim.spark.readStream.table(quote(*reference.parts))
+        if frame is None and self._shim.is_event_log(reference.parts):
+            frame = read_event_log(self._shim.spark, self._catalog.layout)
+        return None if frame is None else self._shim.temporary_view(frame)
+
+    def _platform_function(self, reference: Reference) -> str | None:
+        """What stands for a whole call to a function that only Databricks could answer."""
+        name = ".".join(reference.parts).lower()
+        if reference.kind == "table function" and name == "event_log":
+            return self._shim.temporary_view(read_event_log(self._shim.spark, self._catalog.layout))
+        if reference.kind == "table function" and name in ("read_files", "cloud_files", "read_kafka"):
+            raise SdpMetaError(f"The local shim has no {name}(). Use spark.readStream.format(...) instead.")
+        if reference.rule == "Call" and name == "current_catalog":
+            return sql_string(self._namespace.catalog)
+        if reference.rule == "Call" and name in ("current_schema", "current_database"):
+            return sql_string(self._namespace.schema)
+        return None
+
+    def _function(self, reference: Reference) -> str | None:
+        name = self._namespace.table(reference.parts)
+        is_stored = self._enter_routine("function", name, placeholder=reference.rule in DEFINING_RULES + DROPPING_RULES)
+        if len(reference.parts) == 1 and not is_stored and reference.rule not in DEFINING_RULES:
+            return None
+        return quote(self._catalog.physical_schema(name.namespace), name.table)
+
+    def _enter_routine(self, kind: str, name: TableName, *, placeholder: bool) -> bool:
+        """Create a stored view or function in Spark's catalog. To be dropped or replaced, it only has to exist."""
+        routine = self._shim.routines.get(kind, name)
+        if routine is None:
+            return False
+        if placeholder and self._catalog.holds(kind, name):
+            return True
+        header = f"CREATE OR REPLACE {kind} "
+        sql = f"{header}stored{_PLACEHOLDER_BODIES[kind] if placeholder else routine.body}"
+        uses = [ref for ref in find_references(self._shim.spark, sql) if ref.start > len(header)]
+        with defining(None):
+            body = Rewriter(self._shim, routine.namespace).statement(sql, uses).removeprefix(f"{header}stored")
+        physical = quote(self._catalog.physical_schema(name.namespace), name.table)
+        self._shim.spark._jsparkSession.sql(f"{header}{physical}{body}")
+        return True

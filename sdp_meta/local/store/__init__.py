@@ -1,0 +1,1 @@
+"""The one place where a pipeline's tables are read and written."""

@@ -1,0 +1,43 @@
+"""What a pipeline remembers about one table between updates. Changing this changes the warehouse's format."""
+
+import uuid
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+TableKind = Literal["streaming table", "materialized view"]
+
+
+class FlowState(BaseModel):
+    last_batch: int = -1
+    ran_once: bool = False
+    loaders: dict[str, dict[str, Any]] = {}
+    """For each Auto Loader path, the schema that was inferred and the files that it has looked at."""
+
+
+class ChangeState(BaseModel):
+    """For the target of CDC or snapshot flows."""
+
+    settings: dict[str, str] = {}
+    """What cannot change without a full refresh."""
+    event_files: list[str] = []
+    has_partial_updates: bool = False
+    has_truncates: bool = False
+    snapshot_version: tuple[str, str] | None = None
+    """The last snapshot's version: its Python type, and its text."""
+
+
+class TableState(BaseModel):
+    kind: TableKind
+    generation: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """Names the folder of checkpoints and events. A full refresh starts a new one."""
+    private: bool = False
+    flows: dict[str, FlowState] = {}
+    changes: ChangeState = Field(default_factory=ChangeState)
+    content_hash: str | None = None
+    """Of a materialized view's rows, so that an unchanged one is not committed again."""
+    recorded: dict[str, Any] = {}
+    """Declared settings that change no rows locally: clustering, storage properties, row filters and masks."""
+
+    def flow(self, name: str) -> FlowState:
+        return self.flows.setdefault(name, FlowState())

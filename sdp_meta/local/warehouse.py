@@ -1,0 +1,122 @@
+"""A folder of Delta tables, with the Spark session that knows their names."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.local.installation import spark_home
+from sdp_meta.local.jvm import activate, root_session
+from sdp_meta.local.layout import Layout
+from sdp_meta.local.options import UpdateOptions
+from sdp_meta.local.results import FlowResult, UpdateResult
+from sdp_meta.local.table_name import Namespace
+from sdp_meta.mounts import Mounts
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+    from sdp_meta.local.session.shim import SessionShim
+
+
+class Warehouse:
+    """Spark starts when it is first needed.
+
+    An exclusive warehouse is locked against other processes until it is closed. `topics` is a folder that stands
+    in for Kafka.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        catalog: str = "main",
+        schema: str = "default",
+        mounts: Mounts | None = None,
+        topics: Path | None = None,
+        exclusive: bool = True,
+    ) -> None:
+        spark_home()
+        self.namespace = Namespace(catalog, schema)
+        self.mounts = mounts or Mounts()
+        self._layout = Layout(Path(path))
+        self._topics = topics
+        self._exclusive = exclusive
+        self._resources = ExitStack()
+        self._layout.open()
+        if exclusive:
+            self._lock()
+
+    def __enter__(self) -> "Warehouse":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def path(self) -> Path:
+        return self._layout.root
+
+    @property
+    def spark(self) -> "SparkSession":
+        """The warehouse's session. Asking for it also makes it `SparkSession.active()`."""
+        activate(self._shim.spark)
+        return self._shim.spark
+
+    def tables(self) -> list[str]:
+        return [str(name) for name in self._layout.tables()]
+
+    def read(self, table: str) -> "DataFrame":
+        """A table or view, as a batch."""
+        name = self.namespace.table(table)
+        if self._layout.has_table(name):
+            return self._shim.stored(name).read(self.spark)
+        if self._shim.routines.get("view", name) or self._shim.is_event_log([table]):
+            return self.spark.table(table)
+        namesakes = [known for known in self.tables() if known.endswith(f".{name.table}")]
+        hint = f" Did you mean '{namesakes[0]}'?" if namesakes else did_you_mean(str(name), self.tables())
+        raise SdpMetaError(f"The warehouse {self.path} has no table {name}.{hint}")
+
+    def update(
+        self,
+        declare: "Callable[[SparkSession], object]",
+        options: UpdateOptions | None = None,
+        *,
+        on_flow: Callable[[FlowResult], object] | None = None,
+    ) -> UpdateResult:
+        """Declare a pipeline and run one update. A definition that is wrong raises before anything is written."""
+        from sdp_meta.local.engine.update import run_update
+
+        if not self._exclusive and not (options and options.dry_run):
+            raise SdpMetaError("An update needs the warehouse to itself: open it with exclusive=True.")
+        activate(self._shim.spark)
+        return run_update(self._shim, declare, options or UpdateOptions(), on_flow or (lambda _: None))
+
+    def _lock(self) -> None:
+        from filelock import FileLock, Timeout
+
+        try:
+            self._resources.enter_context(FileLock(self._layout.lock, timeout=0, thread_local=False))
+        except Timeout:
+            raise SdpMetaError(
+                f"The warehouse {self.path} is in use by another run. Wait for it to end, or choose another --warehouse."
+            ) from None
+
+    @cached_property
+    def _shim(self) -> "SessionShim":
+        root = root_session()
+        from sdp_meta.local.session.hooks import install_hooks
+        from sdp_meta.local.session.shim import SessionShim
+
+        install_hooks()
+        spark = root.newSession()
+        spark.conf.set("spark.databricks.unityCatalog.enabled", "true")
+        shim = SessionShim(spark, self._layout, self.namespace, mounts=self.mounts, topics=self._topics)
+        self._resources.callback(activate, type(root)._activeSession or root)
+        self._resources.callback(shim.close)
+        return shim
