@@ -1,0 +1,146 @@
+"""Transforms and pipelines in a row, as one function from a Spark frame to a Spark frame. Not public."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from typing import Any
+
+from sdp_meta.contracts._table import TableContract
+from sdp_meta.contracts.context import ContextClass
+from sdp_meta.contracts.datatypes import Field, Struct, Unknown
+from sdp_meta.contracts.ddl import parse_columns, parse_type
+from sdp_meta.contracts.errors import WiringError, listed
+from sdp_meta.contracts.fit import violations
+from sdp_meta.contracts.libraries import SPARK
+from sdp_meta.contracts.modes import Contract, ProjectCast
+from sdp_meta.contracts.pipeline import Pipeline
+from sdp_meta.contracts.ports import FramePort, Port
+from sdp_meta.contracts.transforms import signature_of
+from sdp_meta.contracts.wiring import unfed
+
+Columns = Mapping[str, str | None]  # Spark types by name; None where only the name is known
+
+
+@dataclass(frozen=True)
+class Fit:
+    problems: tuple[str, ...]
+    columns: Columns | None  # what comes out at the end; None if that is not known
+
+
+@dataclass(frozen=True)
+class _Link:
+    """A transform is held as a pipeline of one step."""
+
+    name: str
+    pipeline: Pipeline
+    entry: tuple[str, str]  # the step and the parameter that the frame goes to
+    exit: str
+    takes: FramePort
+    gives: FramePort
+
+    def __call__(self, frame: Any) -> Any:
+        context = _session_context(self.pipeline._context, frame)
+        return self.pipeline._execute(context, {}, include_side_effects=False, supplied={self.entry: frame})[self.exit]
+
+
+class Chain:
+    """Made of (name, transform or Pipeline) pairs. It pickles whenever its functions and models do."""
+
+    def __init__(self, members: Iterable[tuple[str, Any]]) -> None:
+        self._links = tuple(_link(name, member) for name, member in members)
+
+    def __call__(self, frame: Any) -> Any:
+        for link in self._links:
+            frame = link(frame)
+        return frame
+
+    def check(
+        self,
+        source: str | Columns | None = None,
+        contract: TableContract | None = None,
+        *,
+        source_name: str = "the source",
+        partial: bool = False,
+    ) -> Fit:
+        """Every joint that does not fit, with no JVM. A `partial` source may have columns beyond those given."""
+        start = _struct(source)
+        givers = [(source_name, start), *((f"'{link.name}'", link.gives.columns) for link in self._links)]
+        takers: list[tuple[str, Struct | None, type[Contract]]] = [
+            (f"'{link.name}', which takes {link.takes}", link.takes.columns, _mode(link.takes)) for link in self._links
+        ]
+        takers += [(f"the contract {contract.name}", contract.struct, ProjectCast)] if contract else []
+        problems = []
+        for index, ((giver, given), (taker, wanted, mode)) in enumerate(zip(givers, takers, strict=False)):
+            found = violations(given, wanted, mode, SPARK) if given and wanted else ()
+            if certain := [each for each in found if not (partial and index == 0 and each.kind == "missing")]:
+                problems.append(listed(f"What {giver} gives does not fit {taker}", certain))
+        end = contract.struct if contract else None if partial and not self._links else givers[-1][1]
+        return Fit(tuple(problems), None if end is None else _columns(end))
+
+
+def _mode(port: FramePort) -> type[Contract]:
+    return type(port.contract) if port.contract else ProjectCast
+
+
+def _struct(source: str | Columns | None) -> Struct | None:
+    if source is None or isinstance(source, str):
+        return parse_columns(source) if source else None
+    return Struct(
+        tuple(Field(name, parse_type(text, lenient=True) if text else Unknown()) for name, text in source.items())
+    )
+
+
+def _columns(struct: Struct) -> Columns:
+    return {name: None if isinstance(datatype, Unknown) else str(datatype) for name, datatype in struct.types.items()}
+
+
+def _link(name: str, member: Any) -> _Link:
+    pipeline = member if isinstance(member, Pipeline) else _one_step(name, member)
+    signatures, feeds = pipeline._signatures(), pipeline._feeds
+    if effects := [step for step, signature in signatures.items() if signature.side_effect]:
+        raise WiringError(f"'{name}' has the side effect '{effects[0]}', and a table's definition must have none.")
+    feeders = {source for fed in feeds.values() for source in fed.values()}
+    entries = [(step, each) for step, signature in signatures.items() for each in unfed(signature, feeds[step])]
+    exits = [step for step, signature in signatures.items() if signature.output and step not in feeders]
+    if len(entries) != 1 or len(exits) != 1:
+        raise WiringError(
+            f"'{name}' must have one open input and one output. Its open inputs: "
+            f"{', '.join(map('.'.join, entries)) or 'none'}. Its outputs: {', '.join(exits) or 'none'}."
+        )
+    if needs := _beyond_the_session(pipeline._context):
+        raise WiringError(f"'{name}' needs the context {needs}, and only the SparkSession can be provided here.")
+    takes = _spark_frame(signatures[entries[0][0]].inputs[entries[0][1]], f"'{name}' must take")
+    gives = _spark_frame(signatures[exits[0]].output, f"'{name}' must give")
+    return _Link(name, pipeline, entries[0], exits[0], takes, gives)
+
+
+def _one_step(name: str, function: Any) -> Pipeline:
+    pipeline = Pipeline(next(iter(signature_of(function).context_types.values()), None))
+    pipeline.add_step(function, name=name)
+    return pipeline
+
+
+def _spark_frame(port: Port | None, demand: str) -> FramePort:
+    if not isinstance(port, FramePort) or port.kind.library != SPARK or port.optional:
+        found = f"a {port.kind}" if isinstance(port, FramePort) and not port.optional else port
+        raise WiringError(f"{demand} a Spark DataFrame, not {found}.")
+    return port
+
+
+def _session_fields(context: ContextClass) -> list[str]:
+    return [name for kind, name in context.attributes.items() if name and SPARK.owns(kind, "SparkSession")]
+
+
+def _beyond_the_session(context: ContextClass) -> str:
+    """What the context needs that is neither the session nor a field with a default."""
+    if context.kind is None or SPARK.owns(context.kind, "SparkSession"):
+        return ""
+    if not is_dataclass(context.kind):
+        return context.kind.__name__
+    needed = [each.name for each in fields(context.kind) if each.default is each.default_factory is MISSING]
+    return ", ".join(f"{context.kind.__name__}.{name}" for name in needed if name not in _session_fields(context))
+
+
+def _session_context(context: ContextClass, frame: Any) -> Any:
+    if context.kind is not None and is_dataclass(context.kind):
+        return context.kind(**dict.fromkeys(_session_fields(context), frame.sparkSession))
+    return context.kind and frame.sparkSession

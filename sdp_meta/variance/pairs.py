@@ -1,0 +1,153 @@
+"""The columns of expected, each paired with its counterpart in actual and with the rule that makes them equal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pyspark.sql import types as T
+
+from sdp_meta.errors import did_you_mean
+from sdp_meta.variance.equality import Leniency, Value, comparable, is_float, is_instant, is_number, is_text
+from sdp_meta.variance.options import EVERY_NUMBER, ROW_COUNT, Comparison, Tolerance, VarianceError
+
+_EXACT = Tolerance()
+# A sum of floats depends on the order of the rows.
+_ROUNDING = Tolerance(relative=1e-9)
+
+
+@dataclass(frozen=True)
+class Pair:
+    expected: T.StructField
+    actual: T.StructField
+    leniency: Leniency
+    tolerance: Tolerance = _EXACT
+
+    @property
+    def name(self) -> str:
+        """Lower case, so that no column is ever taken for a marker."""
+        return self.expected.name.lower()
+
+    @property
+    def types(self) -> tuple[T.DataType, T.DataType]:
+        return self.expected.dataType, self.actual.dataType
+
+    @property
+    def has_one_type(self) -> bool:
+        return self.expected.dataType.simpleString() == self.actual.dataType.simpleString()
+
+    def comparable(self, expected: str, actual: str) -> tuple[str, str]:
+        """SQL for the two values in a form that they share."""
+        expected_type, actual_type = self.types
+        return (
+            comparable(Value(expected, expected_type), actual_type, self.leniency, self.name),
+            comparable(Value(actual, actual_type), expected_type, self.leniency, self.name),
+        )
+
+    def equal(self, expected: str, actual: str) -> str:
+        """SQL that is true or false, never NULL."""
+        same = "({} <=> {})".format(*self.comparable(expected, actual))
+        if self.tolerance == _EXACT:
+            return same
+        allowed = f"{float(self.tolerance.absolute)!r}D"
+        if self.tolerance.relative:
+            allowed += f" + {float(self.tolerance.relative)!r}D * abs(try_cast({actual} AS DOUBLE))"
+        return f"({same} OR coalesce({self.gap(expected, actual)} <= {allowed}, false))"
+
+    def gap(self, expected: str, actual: str) -> str:
+        """SQL for the distance between two numbers, or two times in seconds. NULL where it is not finite."""
+        if any(map(is_instant, self.types)):
+            micros = (f"unix_micros(try_cast({sql} AS TIMESTAMP))" for sql in (expected, actual))
+            return "abs(try_subtract({}, {})) / 1E6".format(*micros)
+        if not any(map(is_number, self.types)) and self.tolerance == _EXACT:
+            return "CAST(NULL AS DOUBLE)"
+
+        def distance(type_name: str) -> str:
+            return f"abs(try_cast({expected} AS {type_name}) - try_cast({actual} AS {type_name}))"
+
+        # Multiplying by zero gives NaN for an infinite distance, as for one that is NaN already.
+        rough = f"IF(isnan({distance('DOUBLE')} * 0), NULL, {distance('DOUBLE')})"
+        return rough if any(map(is_float, self.types)) else f"coalesce(double({distance('DECIMAL(37, 18)')}), {rough})"
+
+
+@dataclass(frozen=True)
+class Pairing:
+    keys: tuple[Pair, ...]
+    values: tuple[Pair, ...]
+
+
+def pair_columns(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> Pairing:
+    """Check every name in the options against the schemas, and pair the keys and the compared columns."""
+    _check_option_names(expected, actual, comparison)
+    keys = tuple(_pair(name, expected, actual, comparison) for name in comparison.keys)
+    values = [_pair(name, expected, actual, comparison) for name in _compared_names(expected, actual, comparison)]
+    if comparison.totals:
+        count = T.StructField(ROW_COUNT, T.LongType())
+        values = [*map(_summed, values), Pair(count, count, Leniency())]
+    if EVERY_NUMBER in comparison.tolerances and not any(is_number(t) for pair in values for t in pair.types):
+        raise VarianceError("No compared column is a number. To read text as numbers, give its tolerance by name.")
+    tolerant = (replace(pair, tolerance=_tolerance(pair, comparison)) for pair in values)
+    return Pairing(keys, tuple(sorted(tolerant, key=lambda pair: pair.name)))
+
+
+def _check_option_names(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> None:
+    lenient = [names for names in (comparison.ignore_case, comparison.ignore_blanks) if not isinstance(names, bool)]
+    special = (EVERY_NUMBER, ROW_COUNT) if comparison.totals else (EVERY_NUMBER,)
+    tolerant = [name for name in comparison.tolerances if name.lower() not in special]
+    ignored = [name for name in comparison.ignore if name.lower() not in map(str.lower, actual.names)]
+    for names in (comparison.column_map, tolerant, ignored, *lenient):
+        for name in names:
+            _field(expected, name, "expected")
+
+
+def _compared_names(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> list[str]:
+    paired = {name.lower() for name in (*actual.names, *comparison.column_map)}
+    default = [name for name in expected.names if name.lower() in paired or not comparison.shared_columns]
+    chosen = comparison.totals.sums if comparison.totals else comparison.columns or default
+    left_out = {name.lower() for name in (*comparison.keys, *comparison.ignore)}
+    return list({name.lower(): name for name in chosen if name.lower() not in left_out}.values())
+
+
+def _pair(name: str, expected: T.StructType, actual: T.StructType, comparison: Comparison) -> Pair:
+    def applies(option: bool | Sequence[str]) -> bool:
+        return option if isinstance(option, bool) else name.lower() in map(str.lower, option)
+
+    leniency = Leniency(
+        ignore_case=applies(comparison.ignore_case),
+        ignore_blanks=applies(comparison.ignore_blanks),
+        ordered_arrays=comparison.ordered_arrays,
+    )
+    counterpart = {ours.lower(): theirs for ours, theirs in comparison.column_map.items()}.get(name.lower(), name)
+    return Pair(_field(expected, name, "expected"), _field(actual, counterpart, "actual"), leniency)
+
+
+def _field(schema: T.StructType, name: str, side: str) -> T.StructField:
+    found = [field for field in schema if field.name.lower() == name.lower()]
+    if len(found) > 1:
+        raise VarianceError(f"{side} has {len(found)} columns called '{name}'.")
+    if not found:
+        hint = did_you_mean(name, schema.names) or f" Its columns are: {', '.join(schema.names) or 'none'}."
+        raise VarianceError(f"{side} has no column '{name}'.{hint}")
+    return found[0]
+
+
+def _summed(pair: Pair) -> Pair:
+    """The pair in the types that it is summed in. They are wide, since a sum of bigints can overflow."""
+    if not all(is_number(data_type) or is_text(data_type) for data_type in pair.types):
+        raise VarianceError(f"'{pair.name}' is not a number, so it cannot be summed.")
+
+    def widened(field: T.StructField) -> T.StructField:
+        scale = 10 if is_text(field.dataType) else getattr(field.dataType, "scale", 0)
+        return T.StructField(field.name, T.DoubleType() if is_float(field.dataType) else T.DecimalType(38, scale))
+
+    return replace(pair, expected=widened(pair.expected), actual=widened(pair.actual))
+
+
+def _tolerance(pair: Pair, comparison: Comparison) -> Tolerance:
+    if own := comparison.tolerance_of(pair.name):
+        if any(map(is_instant, pair.types)) and own.relative:
+            raise VarianceError(f"'{pair.name}' is a time, so its tolerance is a number of seconds, not a share.")
+        if not all(is_number(t) or is_text(t) or is_instant(t) for t in pair.types):
+            raise VarianceError(f"'{pair.name}' is neither a number nor a time, so it cannot have a tolerance.")
+        return own
+    if any(map(is_number, pair.types)) and (general := comparison.tolerance_of(EVERY_NUMBER)):
+        return general
+    return _ROUNDING if comparison.totals and any(map(is_float, pair.types)) else _EXACT
