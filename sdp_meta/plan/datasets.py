@@ -1,0 +1,126 @@
+"""The elements of a plan: tables, views and sinks, and the flows that feed them."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sdp_meta.plan.queries import Connection, Query, Rule, Step
+from sdp_meta.spec.layer_spec import SpecKey
+from sdp_meta.spec.values import Layer
+
+Role = Literal["main", "history", "quarantine", "check", "check_summary"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flow:
+    """Databricks keeps a checkpoint under `name`. A flow that is given none has its table's declared name."""
+
+    name: str
+    query: Query
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableFlow(Flow):
+    """The query of a streaming table or a materialized view."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AppendFlow(Flow):
+    once: bool = False
+    spark_conf: dict[str, str] = field(default_factory=dict)
+    comment: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyedFlow(Flow):
+    keys: tuple[str, ...]
+    scd_type: Literal["1", "2"]
+    track_history_column_list: tuple[str, ...] = ()
+    track_history_except_column_list: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnapshotFlow(KeyedFlow):
+    """Its query reads snapshot files, or one view and nothing more."""
+
+    callback_steps: tuple[Step, ...] | None = None
+    """What happens to the rows of a caller's callback, if it gives one in place of the query. None if it may not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CdcFlow(KeyedFlow):
+    """Its query reads one view and nothing more."""
+
+    sequence_by: tuple[str, ...]
+    apply_as_deletes: str | None = None
+    apply_as_truncates: str | None = None
+    where: str | None = None
+    column_list: tuple[str, ...] = ()
+    except_column_list: tuple[str, ...] = ()
+    ignore_null_updates: bool = False
+    ignore_null_updates_column_list: tuple[str, ...] = ()
+    ignore_null_updates_except_column_list: tuple[str, ...] = ()
+    once: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    name: str
+    spec: SpecKey
+    query: Query
+    rules: tuple[Rule, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """`name` is the lower-case three-part name, and `declared` is the name that the pipeline is given."""
+
+    name: str
+    declared: str
+    spec: SpecKey
+    group: str
+    role: Role = "main"
+    flows: tuple[Flow, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    comment: str | None = None
+    properties: dict[str, str] = field(default_factory=dict)
+    partition_columns: tuple[str, ...] = ()
+    cluster_by: tuple[str, ...] = ()
+    cluster_by_auto: bool = False
+    path: str | None = None
+    row_filter: str | None = None
+    column_comments: dict[str, str] = field(default_factory=dict)
+    column_masks: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def layer(self) -> Layer:
+        return self.spec[1]
+
+    @property
+    def materialized(self) -> bool:
+        """Whether it is a materialized view. Otherwise it is a streaming table."""
+        return isinstance(self.flows[0], TableFlow) and not self.flows[0].query.read.streaming
+
+    @property
+    def scd_type(self) -> Literal["1", "2"] | None:
+        return self.flows[0].scd_type if isinstance(self.flows[0], KeyedFlow) else None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return self.flows[0].keys if isinstance(self.flows[0], KeyedFlow) else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sink:
+    name: str
+    spec: SpecKey
+    group: str
+    format: Literal["delta", "kafka"]
+    connection: Connection
+    flow: AppendFlow
+
+    @property
+    def flows(self) -> tuple[Flow, ...]:
+        return (self.flow,)
+
+
+Dataset = Table | View | Sink

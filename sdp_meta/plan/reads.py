@@ -1,0 +1,89 @@
+"""From a source's settings to the read that a plan holds."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from sdp_meta.names import split_name
+from sdp_meta.plan.connections import source_connection
+from sdp_meta.plan.naming import Naming
+from sdp_meta.plan.queries import FileRead, KafkaRead, TableRead
+from sdp_meta.spec.ddl import identifier
+from sdp_meta.spec.layer_spec import LayerSpec
+from sdp_meta.spec.sources import SourceDetails
+
+
+class Source(Protocol):
+    """A spec, an append flow or one of several change feeds."""
+
+    @property
+    def source_format(self) -> str | None: ...
+    @property
+    def source_details(self) -> SourceDetails: ...
+    @property
+    def reader_options(self) -> dict[str, str]: ...
+
+
+def sources_of(spec: LayerSpec) -> list[tuple[Source, tuple[str | int, ...]]]:
+    """Each source that a spec reads, with its path in the spec."""
+    found: list[tuple[Source, tuple[str | int, ...]]] = [(spec, ())]
+    if several := spec.cdc_apply_changes_flows:
+        found = [(flow, ("cdc_apply_changes_flows", "flows", index)) for index, flow in enumerate(several.flows)]
+    return found + [(flow, ("append_flows", index)) for index, flow in enumerate(spec.append_flows)]
+
+
+def option(options: Mapping[str, str], name: str) -> str | None:
+    """Spark reads the names of options in any case."""
+    name = name.lower()
+    return next((value for key, value in options.items() if key.lower() == name), None)
+
+
+def is_on(options: Mapping[str, str], name: str) -> bool:
+    return (option(options, name) or "").lower() == "true"
+
+
+def reads_table(source: Source) -> bool:
+    if source.source_format != "snapshot":
+        return source.source_format == "delta"
+    details = source.source_details
+    return (details.snapshot_format or "").lower() == "delta" and bool(details.source_table or not details.source_path)
+
+
+def reads_snapshot_files(source: Source) -> bool:
+    return source.source_format == "snapshot" and not reads_table(source)
+
+
+def metadata_columns(source: Source) -> dict[str, str]:
+    metadata = source.source_details.source_metadata
+    return (
+        metadata.columns if metadata and (source.source_format == "cloudFiles" or reads_snapshot_files(source)) else {}
+    )
+
+
+def source_table_parts(details: SourceDetails) -> tuple[str, ...]:
+    parts = (*split_name(details.source_database or ""), *split_name(details.source_table or ""))
+    return (*split_name(details.source_catalog), *parts) if details.source_catalog and len(parts) == 2 else parts
+
+
+def table_read(parts: tuple[str, ...], naming: Naming, *, streaming: bool = False) -> TableRead:
+    return TableRead(table=naming.full_name(*parts), written=identifier(*parts), streaming=streaming)
+
+
+def read_of(source: Source, naming: Naming, *, streaming: bool) -> FileRead | TableRead | KafkaRead:
+    details, options = source.source_details, source.reader_options
+    if reads_table(source):
+        parts = source_table_parts(details)
+        by_path = not naming.unity_catalog and isinstance(source, LayerSpec) and source.layer == "silver"
+        return TableRead(
+            table=naming.full_name(*parts),
+            written=identifier(*parts),
+            streaming=streaming,
+            options=options,
+            path=details.source_path if by_path else None,
+        )
+    if source.source_format == "cloudFiles":
+        path, metadata = details.source_path or "", metadata_columns(source)
+        return FileRead(
+            path=path, options=options, schema=details.source_schema, metadata=metadata, streaming=streaming
+        )
+    connection = source_connection(source.source_format or "", details.connection, options)
+    return KafkaRead(connection=connection, schema=details.source_schema, streaming=streaming)

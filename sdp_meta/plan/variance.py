@@ -1,0 +1,62 @@
+"""A variance check as two materialized views: the rows that differ, and a summary that carries the expectation."""
+
+from dataclasses import replace
+
+from sdp_meta.names import split_name
+from sdp_meta.plan.datasets import Role, Table, TableFlow
+from sdp_meta.plan.inputs import Inputs
+from sdp_meta.plan.keyed import cdc_settings, keys_of, load_columns
+from sdp_meta.plan.naming import Naming
+from sdp_meta.plan.queries import CAST_ERRORS, Comparison, Drop, Query, Rule
+from sdp_meta.plan.reads import is_on, source_table_parts, table_read
+from sdp_meta.plan.tables import batch_read
+from sdp_meta.spec.layer_spec import LayerSpec
+from sdp_meta.spec.variance_checks import VarianceCheck
+
+
+def check_tables(stored: Table, inputs: Inputs) -> list[Table]:
+    """`stored` is the spec's main table or, behind `historize`, its SCD 2 table, which knows its current rows."""
+    spec, naming = inputs.spec, inputs.naming
+    tables: list[Table] = []
+    for check in spec.variance_checks:
+        comparison = _comparison(with_keys(check, spec), stored, inputs)
+        declared = f"{'.'.join(naming.main_parts(spec))}_{check.name}"
+        rows = _table(spec, declared, "check", comparison, naming)
+        counts = replace(comparison, differences=batch_read(rows))
+        summary = _table(spec, f"{declared}_summary", "check_summary", counts, naming)
+        tables += [rows, replace(summary, rules=(Rule(check.name, "NOT breached", check.on_violation),))]
+    return tables
+
+
+def with_keys(check: VarianceCheck, spec: LayerSpec) -> VarianceCheck:
+    theirs = {ours.lower(): name for name, ours in check.column_map.items()}
+    return check.model_copy(update={"keys": check.keys or tuple(theirs.get(key.lower(), key) for key in keys_of(spec))})
+
+
+def _comparison(check: VarianceCheck, stored: Table, inputs: Inputs) -> Comparison:
+    spec, naming = inputs.spec, inputs.naming
+    own_source = source_table_parts(spec.source_details) if spec.source_format == "delta" else None
+    parts = own_source if own_source and check.against.lower() == "bronze" else split_name(check.against)
+    expected, changes = Query(table_read(parts, naming)), None
+    is_source = own_source and naming.full_name(*own_source) == naming.full_name(*parts)
+    if is_source and not check.shapes_expected and not is_on(spec.reader_options, "readChangeFeed"):
+        bookkeeping = Drop((CAST_ERRORS,) if spec.contract else ())
+        expected, changes = inputs.shaped(expected, spec.transformation).then(bookkeeping), cdc_settings(spec)
+    named = {
+        name.lower() for name in (*check.keys, *check.columns, *(check.aggregate.group_by if check.aggregate else ()))
+    }
+    stamps = Drop(tuple(name for name in load_columns(spec) if name.lower() not in named))
+    return Comparison(expected=expected, actual=Query(batch_read(stored)).then(stamps), check=check, changes=changes)
+
+
+def _table(spec: LayerSpec, declared: str, role: Role, comparison: Comparison, naming: Naming) -> Table:
+    what = "The rows that differ" if role == "check" else "How many rows differ"
+    return Table(
+        name=naming.full_name(*declared.split(".")),
+        declared=declared,
+        spec=spec.key,
+        group=spec.data_flow_group,
+        role=role,
+        flows=(TableFlow(name=declared, query=Query(comparison)),),
+        comment=f"{what} between {comparison.check.against} and {spec.table}",
+    )

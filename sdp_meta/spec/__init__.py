@@ -1,0 +1,19 @@
+"""Onboarding, rules and transformation files as frozen, typed models, with their problems by file and line."""
+
+from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError
+from sdp_meta.spec.entries import LoadedSpec
+from sdp_meta.spec.layer_spec import LayerSpec
+from sdp_meta.spec.onboarding import Onboarding
+from sdp_meta.spec.origin import Origin
+from sdp_meta.spec.stored import spec_from_json, spec_to_json
+
+__all__ = [
+    "Diagnostic",
+    "LayerSpec",
+    "LoadedSpec",
+    "Onboarding",
+    "OnboardingError",
+    "Origin",
+    "spec_from_json",
+    "spec_to_json",
+]

@@ -1,0 +1,103 @@
+"""Files read once, and places within them."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sdp_meta.errors import SdpMetaError, reason
+from sdp_meta.mounts import is_remote
+from sdp_meta.spec.json_text import JsonText, parse_json
+from sdp_meta.spec.limits import MAX_FILE_BYTES, UnreadableTextError
+from sdp_meta.spec.yaml_text import YamlText, parse_yaml
+
+PathReader = Callable[[str], bytes]
+_ROOTED = re.compile(r"[/\\]|[A-Za-z][\w+.-]*:[/\\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """A parsed file. `file` is its name in messages, and `path` is where it was read."""
+
+    file: str
+    path: str
+    content: JsonText | YamlText
+
+    def anchor(self, path: str) -> str:
+        """`path` as this file means it: a relative one starts at the file's folder."""
+        return path if _ROOTED.match(path) else _beside(self.path, path)
+
+    def name_of(self, path: str) -> str:
+        """How messages name a file that this one points to."""
+        return path if _ROOTED.match(path) else _beside(self.file, path)
+
+
+class Place(NamedTuple):
+    """A value's position in a document."""
+
+    document: Document
+    path: tuple[str | int, ...] = ()
+
+    def child(self, step: str | int) -> "Place":
+        return Place(self.document, (*self.path, step))
+
+    @property
+    def file(self) -> str:
+        return self.document.file
+
+    @property
+    def line(self) -> int:
+        return self.document.content.line(self.path)
+
+    @property
+    def value(self) -> Any:
+        """What was written here, or None."""
+        value = self.document.content.data
+        try:
+            for step in self.path:
+                value = value[step]
+        except (LookupError, TypeError):
+            return None
+        return value
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def _beside(file: str, relative: str) -> str:
+    scheme, separator, rest = file.replace(os.sep, "/").rpartition("://")
+    joined = posixpath.normpath(posixpath.join(posixpath.dirname(rest), relative.replace("\\", "/")))
+    return scheme + separator + joined + ("/" if relative.endswith("/") else "")
+
+
+def absolute(path: str) -> str:
+    return path if is_remote(path) or _ROOTED.match(path) else os.path.abspath(path)
+
+
+def read_text(path: str, read: PathReader) -> str:
+    try:
+        content = read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        raise UnreadableTextError(f"There is no file {path}.", code="missing-file") from None
+    except IsADirectoryError:
+        raise UnreadableTextError(f"{path} is a folder: name the files in it.", code="missing-file") from None
+    except (OSError, ValueError, SdpMetaError) as error:
+        raise UnreadableTextError(reason(error), code="unreadable-file") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise UnreadableTextError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it.", code="limit")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        message = f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."
+        raise UnreadableTextError(message, code="unreadable-file") from None
+
+
+def read_document(file: str, path: str, read: PathReader) -> Document:
+    name = path.lower()
+    if name.removesuffix(".template").endswith((".yml", ".yaml")):
+        return Document(file, path, parse_yaml(read_text(path, read)))
+    if name.endswith((".json", ".template")):
+        return Document(file, path, parse_json(read_text(path, read)))
+    raise UnreadableTextError(f"{file} must be a .json, .yml, .yaml or .template file.", code="unreadable-file")

@@ -1,0 +1,189 @@
+"""From entries to specs: apply the defaults, split by layer, and check the values against the models.
+
+An entry with a bad value still gives a spec, without that value and marked as damaged, so that its other problems are
+found in the same pass.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from sdp_meta.errors import did_you_mean
+from sdp_meta.spec.diagnostics import Diagnostic, Severity, listed
+from sdp_meta.spec.documents import Place
+from sdp_meta.spec.files import Files, Written
+from sdp_meta.spec.layer_spec import SHARED_FIELDS, LayerSpec
+from sdp_meta.spec.model_errors import explain
+from sdp_meta.spec.origin import Origin
+from sdp_meta.spec.resolver import BROKEN, Member, Resolver, TransformationList
+from sdp_meta.spec.sources import Transformation
+from sdp_meta.spec.values import LAYERS, Layer
+from sdp_meta.spec.vocabulary import entry_vocabulary, vocabulary_of
+
+_STAND_INS = dict.fromkeys(("data_flow_id", "data_flow_group", "database", "table"), "_")
+_BRONZE_AS_SOURCE = {
+    "bronze_catalog": "source_catalog",
+    "bronze_database": "source_database",
+    "bronze_table": "source_table",
+    "bronze_table_path": "source_path",
+}
+# A default transformation is replaced whole: its filter was written for its own projection.
+_UNMERGED = ("_transformation",)
+
+
+@dataclass(frozen=True)
+class LoadedSpec:
+    spec: LayerSpec
+    origin: Origin
+    damaged: frozenset[str] = field(default=frozenset())
+    """Fields that had errors, and were left out of the spec."""
+
+
+class EntryReader:
+    def __init__(self, files: Files, env: str | None, variables: Mapping[str, str]) -> None:
+        self.env = env
+        self.diagnostics: list[Diagnostic] = []
+        self._resolver = Resolver(files, env, variables, self._found)
+        self._pending: list[tuple[Severity, str, str, Place]] = []
+        self._defaults: dict[int, dict[str, Member]] = {}
+
+    def specs_of(self, entry: Written) -> list[LoadedSpec]:
+        defaults = self._defaults_of(entry)
+        own = self._resolver.members(entry.keys, entry_vocabulary(), entry.place)
+        values, places = _with_defaults(own, defaults)
+        keys = {slot: member.key for slot, member in (defaults | own).items()}
+        labels = _label(values.get("data_flow_id")), _label(values.get("data_flow_group"))
+        origin = Origin(*labels, entry.place, self.env, places, keys)
+        specs = [self._spec(layer, values, origin) for layer in self._layers(own, values, entry.place)]
+        self._flush(origin)
+        return specs
+
+    def _found(self, severity: Severity, code: str, message: str, place: Place) -> None:
+        self._pending.append((severity, code, message, place))
+
+    def _flush(self, origin: Origin) -> None:
+        self.diagnostics += [origin.report(*finding) for finding in self._pending]
+        self._pending.clear()
+
+    def _defaults_of(self, entry: Written) -> dict[str, Member]:
+        if (defaults := entry.defaults) is None:
+            return {}
+        if id(defaults) not in self._defaults:
+            self._defaults[id(defaults)] = self._resolver.members(defaults.keys, entry_vocabulary(), defaults.place)
+            self._flush(Origin(None))
+        return self._defaults[id(defaults)]
+
+    def _layers(self, own: dict[str, Member], values: dict[str, Any], place: Place) -> list[Layer]:
+        """Defaults alone never add a layer: an entry asks for bronze by its source, and for silver by its table."""
+        stated = {slot for slot, member in own.items() if member.value is not None}
+        wanted = {
+            "bronze": not stated.isdisjoint(("source_details", "bronze_cdc_apply_changes_flows")),
+            "silver": not stated.isdisjoint(("silver_table", "silver_database")),
+        }
+        if wanted["silver"] and "silver_database" not in values:
+            message = f"There is no silver table, since {self._with_env('silver_database')} is not set."
+            self._found("warning", "layer-skipped", message, own["silver_table"][1])
+            wanted["silver"] = False
+        elif not any(wanted.values()):
+            message = "The entry declares no table: bronze needs source_details, and silver needs silver_table."
+            self._found("warning", "layer-skipped", message, place)
+        elif "source_format" in stated and not wanted["bronze"]:
+            message = "There is no bronze table, since source_details is not set."
+            self._found("warning", "layer-skipped", message, own["source_format"][1])
+        return [layer for layer in LAYERS if wanted[layer]]
+
+    def _with_env(self, key: str) -> str:
+        return f"{key}_{self.env}" if self.env else key
+
+    def _spec(self, layer: Layer, values: dict[str, Any], entry: Origin) -> LoadedSpec:
+        shared = SHARED_FIELDS if layer == "bronze" else SHARED_FIELDS[:2]
+        slots = {slot.removeprefix(f"{layer}_"): slot for slot in values if slot.startswith(layer) or slot in shared}
+        fields = {name: values[slot] for name, slot in slots.items()}
+        places = {name: entry.places[slot] for name, slot in slots.items()}
+        keys = {name: entry.keys[slot] for name, slot in slots.items()}
+        origin = Origin(entry.entry, entry.group, entry.place, self.env, places, keys)
+        if layer == "silver" and "cdc_apply_changes_flows" in fields:
+            fields.pop("transformation", None)
+        elif layer == "silver":
+            fields |= {"source_format": "delta", "source_details": _bronze_as_source(values)}
+            origin.places["source_details"] = entry.places.get("bronze_table", ())
+            self._choose_transformation(fields, origin)
+        damaged = {name for name, value in fields.items() if value is BROKEN}
+        sound = {name: _without_unset(value) for name, value in fields.items() if name not in damaged}
+        return self._validated(sound | {"layer": layer}, origin, damaged)
+
+    def _choose_transformation(self, fields: dict[str, Any], origin: Origin) -> None:
+        given, table = fields.get("transformation"), fields.get("table")
+        if isinstance(given, dict) and given.get("target_table") not in (None, table):
+            place = origin.places["transformation"][0]
+            message = f"This transformation is for '{given['target_table']}', but silver_table is '{table}'."
+            self._found("error", "unmatched-transformation", message, place)
+        elif isinstance(given, TransformationList):
+            matches = given.by_table.get(table.strip(), []) if isinstance(table, str) else []
+            fields["transformation"] = BROKEN
+            if matches and all(match.value == matches[0].value for match in matches):
+                origin.places["transformation"] = (matches[0],)
+                fields["transformation"] = self._resolver.block(
+                    matches[0].value, vocabulary_of(Transformation), matches[0]
+                )
+            elif matches:
+                message = f"'{table}' already has a transformation, at {matches[0]}. Keep one."
+                self._found("error", "duplicate-transformation", message, matches[1])
+            elif isinstance(table, str):
+                advice = did_you_mean(table, given.by_table) or f" It has: {listed(given.by_table) or 'none'}."
+                message = f"{given.place.file} has no transformation whose target_table is '{table}'.{advice}"
+                self._found("error", "unmatched-transformation", message, origin.places["table"][0])
+        if isinstance(chosen := fields.get("transformation"), dict):
+            fields["transformation"] = {key: value for key, value in chosen.items() if key != "target_table"}
+
+    def _validated(self, fields: dict[str, Any], origin: Origin, damaged: set[str]) -> LoadedSpec:
+        stand_ins = {name: value for name, value in _STAND_INS.items() if name in damaged}
+        try:
+            return LoadedSpec(LayerSpec.model_validate(fields | stand_ins), origin, frozenset(damaged))
+        except ValidationError as error:
+            problems = error.errors(include_url=False)
+        for problem in problems:
+            name = str(problem["loc"][0])
+            key = name if name in SHARED_FIELDS else f"{fields['layer']}_{name}"
+            if problem["type"] == "too_short" and any(
+                p["loc"][:-1][: len(problem["loc"])] == problem["loc"] for p in problems
+            ):
+                continue  # The list is empty only because its items were refused.
+            code, message = explain(problem, self._with_env(key) if name == "database" else key)
+            self.diagnostics.append(origin.error(code, message, *problem["loc"]))
+            damaged.add(name)
+        return self._validated({name: fields[name] for name in fields.keys() - damaged}, origin, damaged)
+
+
+def _label(value: Any) -> str | None:
+    return value.strip() if isinstance(value, str) else None
+
+
+def _bronze_as_source(values: dict[str, Any]) -> Any:
+    details = {name: values[slot] for slot, name in _BRONZE_AS_SOURCE.items() if slot in values}
+    return BROKEN if BROKEN in details.values() else details
+
+
+def _with_defaults(
+    own: dict[str, Member], defaults: dict[str, Member]
+) -> tuple[dict[str, Any], dict[str, tuple[Place, ...]]]:
+    values = {slot: member.value for slot, member in defaults.items()}
+    places: dict[str, tuple[Place, ...]] = {slot: (member.place,) for slot, member in defaults.items()}
+    for slot, (value, place, _) in own.items():
+        values[slot] = value if slot.endswith(_UNMERGED) else _merged(values.get(slot), value)
+        places[slot] = (place, *places.get(slot, ()))
+    return {slot: value for slot, value in values.items() if value is not None}, places
+
+
+def _merged(default: Any, value: Any) -> Any:
+    if isinstance(value, dict) and isinstance(default, dict):
+        return default | {key: _merged(default.get(key), item) for key, item in value.items()}
+    return BROKEN if isinstance(value, dict) and default is BROKEN else value
+
+
+def _without_unset(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _without_unset(item) for key, item in value.items() if item is not None}
+    return [_without_unset(item) for item in value] if type(value) is list else value

@@ -1,0 +1,72 @@
+"""Which environments the files describe, and whether the chosen one is among them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sdp_meta.errors import did_you_mean
+from sdp_meta.spec.diagnostics import Diagnostic
+from sdp_meta.spec.files import Written
+from sdp_meta.spec.vocabulary import Key, Vocabulary, entry_vocabulary, vocabulary_of
+
+# Without a default for one of these, the files say nothing useful unless an environment is chosen.
+_ESSENTIAL_FIELDS = frozenset(
+    ("catalog", "database", "database_quarantine", "source_path", "data_quality_expectations", "transformation")
+)
+
+
+@dataclass(frozen=True)
+class Environments:
+    names: tuple[str, ...]
+    has_default: bool
+    """Whether the keys without a suffix are enough by themselves."""
+
+    @property
+    def all(self) -> tuple[str | None, ...]:
+        return (*self.names, None) if self.has_default else self.names
+
+    def choose(self, env: str | None) -> tuple[str | None, Diagnostic | None]:
+        """The environment to use, and what is wrong with the request."""
+        known = ", ".join(self.names)
+        if env in self.names or (env is None and self.has_default):
+            return env, None
+        if env is None and len(self.names) == 1:
+            return self.names[0], None
+        if env is None:
+            return None, Diagnostic("error", "unknown-env", f"Choose an environment with --env: {known}.")
+        advice = did_you_mean(env, self.names)
+        message = f"No key is for the environment '{env}'. The files have: {known}.{advice}"
+        if not self.has_default:
+            return env, Diagnostic("error", "unknown-env", message)
+        return env, Diagnostic("warning", "unknown-env", message) if advice else None
+
+
+def environments_of(entries: Iterable[Written]) -> Environments:
+    names: set[str] = set()
+    has_default = True
+    of_defaults: dict[int, set[tuple[str, str | None, bool]]] = {}
+    for entry in entries:
+        found = _variants(entry.keys)
+        if entry.defaults:
+            if id(entry.defaults) not in of_defaults:
+                of_defaults[id(entry.defaults)] = _variants(entry.defaults.keys)
+            found |= of_defaults[id(entry.defaults)]
+        names.update(env for _, env, _ in found if env and "{" not in env)
+        has_default &= all((slot, None, True) in found for slot, _, essential in found if essential)
+    return Environments(tuple(sorted(names)), has_default or not names)
+
+
+def _variants(entry: dict[str, Any]) -> set[tuple[str, str | None, bool]]:
+    return {(key.slot, env, key.field in _ESSENTIAL_FIELDS) for key, env in _set_keys(entry, entry_vocabulary())}
+
+
+def _set_keys(block: dict[str, Any], vocabulary: Vocabulary) -> Iterator[tuple[Key, str | None]]:
+    for written, value in block.items():
+        if value and (match := vocabulary.match(written)):
+            key = match[0]
+            if key.per_env or key.field in _ESSENTIAL_FIELDS:
+                yield match
+            elif key.block:
+                for item in value if isinstance(value, list) else [value]:
+                    if isinstance(item, dict):
+                        yield from _set_keys(item, vocabulary_of(key.block))

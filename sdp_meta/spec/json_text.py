@@ -1,0 +1,83 @@
+"""JSON by the standard library's C parser. Numbers stay text, and lines are found only when a message needs one."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any
+
+from sdp_meta.spec.limits import MAX_NESTING, UnreadableTextError, too_deep
+from sdp_meta.spec.yaml_text import YamlText, parse_yaml
+
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{},\n]|[^][{},:"\s]+')
+Path = tuple[str | int, ...]
+
+
+class JsonText:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.has_repeats = False
+        self.data = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=self._object)
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        items = dict(pairs)
+        self.has_repeats |= len(items) < len(pairs)
+        return items
+
+    @property
+    def repeated_keys(self) -> list[tuple[str, int | None]]:
+        return self._index[1] if self.has_repeats else []
+
+    def line(self, path: Path) -> int:
+        lines = self._index[0]
+        return next((lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in lines), 1)
+
+    @cached_property
+    def _index(self) -> tuple[dict[Path, int], list[tuple[str, int | None]]]:
+        """The line of every key and list item, and the keys that an object repeats."""
+        lines: dict[Path, int] = {}
+        repeats: list[tuple[str, int | None]] = []
+        path: list[Any] = []
+        line, starts_member = 1, False
+        for token in _TOKEN.findall(self.text):
+            if token == "\n":
+                line += 1
+            elif token in "]}":
+                path.pop()
+                starts_member = False
+            elif token == ",":
+                starts_member = True
+            else:
+                if starts_member:
+                    path[-1] = path[-1] + 1 if isinstance(path[-1], int) else _key(token)
+                    if tuple(path) in lines and isinstance(path[-1], str):
+                        repeats.append((path[-1], line))
+                    lines[tuple(path)] = line
+                if starts_member := token in "[{":
+                    path.append(-1 if token == "[" else "")
+        return lines, repeats
+
+
+def _key(token: str) -> str:
+    return json.loads(token) if "\\" in token else token[1:-1]
+
+
+def parse_json(text: str) -> JsonText | YamlText:
+    try:
+        parsed = JsonText(text)
+    except RecursionError:
+        raise too_deep() from None
+    except json.JSONDecodeError as error:
+        if text[error.pos : error.pos + 1] == "'":
+            return parse_yaml(text)  # Spark's JSON reader takes single quotes, so existing files have them.
+        raise UnreadableTextError(f"Not valid JSON: {error.msg} (column {error.colno}).", line=error.lineno) from None
+    _check_nesting(parsed.data)
+    return parsed
+
+
+def _check_nesting(data: Any) -> None:
+    level = [data]
+    for _ in range(MAX_NESTING):
+        members = (item.values() if type(item) is dict else item for item in level if type(item) in (dict, list))
+        level = [member for group in members for member in group if type(member) in (dict, list)]
+    if level:
+        raise too_deep()

@@ -1,0 +1,133 @@
+"""The resolved record of one entry and one layer. Its fields are the file's keys without `L_` and `_{env}`."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from sdp_meta.spec.changes import Cdc, MultiSourceCdc, SnapshotChanges, Strategy
+from sdp_meta.spec.snapshot_delivery import SnapshotDelivery
+from sdp_meta.spec.sources import AppendFlow, Rules, Sink, SourceDetails, SourceFormat, Transformation
+from sdp_meta.spec.values import (
+    Block,
+    Columns,
+    Companion,
+    Database,
+    Label,
+    Layer,
+    Masks,
+    Name,
+    Options,
+    Path,
+    PerEnvironment,
+    PythonName,
+    PythonNames,
+    RowFilter,
+    one_of,
+)
+from sdp_meta.spec.variance_checks import VarianceCheck
+
+SpecKey = tuple[str, Layer]
+_PER_ENV = PerEnvironment()
+_NO_DQX = {"dqx": "The dqx engine is not available, and its rules would go unchecked"}
+
+
+class LayerSpec(Block):
+    """Everything about one table, with environment, defaults, variables and companion files applied.
+
+    A silver spec's source is its bronze table: `source_format` is `delta`, and `source_details` names the table.
+    """
+
+    companions: ClassVar = {
+        "data_quality_expectations_json": Companion("data_quality_expectations", "A JSON or YAML file of rules."),
+        "quality_rules_path": Companion("data_quality_expectations", "The same, for the `lakeflow` engine."),
+        "transformation_json": Companion("transformation", "A JSON or YAML list of transformations."),
+    }
+
+    layer: Layer
+    data_flow_id: Label = Field(description="Identifies the entry.")
+    data_flow_group: Label = Field(description="A pipeline selects its entries by this.")
+    source_format: SourceFormat | None = Field(None, description="The kind of source of the bronze table.")
+    source_details: SourceDetails = Field(SourceDetails.model_construct(), description="What the bronze table reads.")
+    reader_options: Options = Field({}, description="Options of the layer's read.")
+
+    catalog: Annotated[Name | None, _PER_ENV] = Field(None, description="The catalog. The pipeline's if not set.")
+    database: Annotated[Database, _PER_ENV] = Field(description="The table's schema.")
+    table: Name = Field(description="The table's name.")
+    table_path: Annotated[Path | None, _PER_ENV] = Field(None, description="Storage. Ignored under Unity Catalog.")
+    table_comment: str | None = Field(None, description="The table's comment.")
+    table_properties: Options = Field({}, description="Table properties, such as `pipelines.reset.allowed`.")
+    partition_columns: Columns = Field((), description="Partition columns.")
+    cluster_by: Columns = Field((), description="Liquid clustering columns.")
+    cluster_by_auto: bool = Field(False, description="Let Databricks choose the clustering columns.")
+    row_filter: RowFilter | None = Field(None, description="`ROW FILTER catalog.schema.function ON (columns)`.")
+    column_comments: Options = Field({}, description="Column name to comment. Needs a known schema.")
+    column_masks: Masks = Field(
+        {}, description="Column name to `catalog.schema.function [USING COLUMNS (...)]`. Needs a known schema."
+    )
+
+    transformation: Transformation | None = Field(None, description="The projection and filter, written inline.")
+    transforms: PythonNames = Field((), description="Typed Python transforms, applied in order to every source.")
+    contract: PythonName | None = Field(None, description="A dataclass or Pydantic model that fixes the columns.")
+    contract_action: Annotated[
+        Literal["warn", "drop", "fail", "quarantine"] | None, one_of("warn", "drop", "fail", "quarantine")
+    ] = Field(
+        None, description="For a row that breaks the contract. `quarantine` if there is such a table, else `fail`."
+    )
+
+    data_quality_expectations: Rules | None = Field(None, description="The rules, written inline.")
+    quality_engine: Annotated[Literal["lakeflow"] | None, one_of("lakeflow", refused=_NO_DQX)] = Field(
+        None, description="Quarantine rules describe good rows, a bad row is moved, and `_errors` says why."
+    )
+    quality_engine_migration: Annotated[Literal["full_refresh"] | None, one_of("full_refresh")] = Field(
+        None, description="Records that a change of engine is followed by a full refresh. It starts none."
+    )
+    catalog_quarantine: Annotated[Name | None, _PER_ENV] = Field(
+        None, description="The quarantine table's catalog. The pipeline's if not set, not the main table's."
+    )
+    database_quarantine: Annotated[Database | None, _PER_ENV] = Field(None, description="Its schema.")
+    quarantine_table: Name | None = Field(None, description="Its name.")
+    quarantine_table_path: Annotated[Path | None, _PER_ENV] = Field(None, description="Its storage, as above.")
+    quarantine_table_comment: str | None = Field(None, description="Its comment.")
+    quarantine_table_properties: Options = Field({}, description="Its properties.")
+    quarantine_table_partitions: Columns = Field((), description="Its partition columns.")
+    quarantine_table_cluster_by: Columns = Field((), description="Its clustering columns.")
+    quarantine_table_cluster_by_auto: bool = Field(False, description="Let Databricks choose them.")
+    quarantine_row_filter: RowFilter | None = Field(None, description="Its row filter. None is inherited.")
+
+    cdc_apply_changes: Cdc | None = Field(None, description="Apply the rows as change events.")
+    cdc_apply_changes_flows: MultiSourceCdc | None = Field(None, description="Apply several change feeds.")
+    apply_changes_from_snapshot: SnapshotChanges | None = Field(None, description="Apply the rows as snapshots.")
+    snapshot_delivery: SnapshotDelivery | None = Field(None, description="How snapshots are ordered and guarded.")
+    strategy: Strategy | None = Field(None, description="A load strategy, in place of the three blocks above.")
+    append_flows: tuple[AppendFlow, ...] = Field((), description="More sources for the same table.")
+    sinks: tuple[Sink, ...] = Field((), description="Copies of the incoming rows, sent elsewhere.")
+    variance_checks: tuple[VarianceCheck, ...] = Field((), description="Comparisons with other tables.")
+
+    @property
+    def key(self) -> SpecKey:
+        return self.data_flow_id, self.layer
+
+    @property
+    def rules(self) -> Rules:
+        return self.data_quality_expectations or _NO_RULES
+
+    @property
+    def cdc(self) -> Cdc | MultiSourceCdc | None:
+        return self.cdc_apply_changes_flows or self.cdc_apply_changes
+
+    @property
+    def reads_snapshots(self) -> bool:
+        """Whether each delivery is the whole table, and not new rows."""
+        if self.strategy:
+            return self.strategy.type in ("drop_create", "truncate", "historize")
+        if self.layer == "silver":
+            return self.apply_changes_from_snapshot is not None
+        return self.source_format == "snapshot"
+
+    def key_name(self, field: str) -> str:
+        """How a file spells a field of this spec."""
+        return field if field in SHARED_FIELDS else f"{self.layer}_{field}"
+
+
+SHARED_FIELDS = ("data_flow_id", "data_flow_group", "source_format", "source_details")
+_NO_RULES = Rules.model_construct()

@@ -1,0 +1,180 @@
+"""From what a file says to what it means in one environment.
+
+One walk, led by the vocabulary: choose each key's `_{env}` variant, drop what is not set, fill placeholders, anchor
+relative paths, and put companion files in place of their paths. A value that cannot be resolved is reported and
+becomes BROKEN, so that one mistake gives one message.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from sdp_meta.errors import did_you_mean
+from sdp_meta.spec.diagnostics import Severity
+from sdp_meta.spec.documents import Document, Place
+from sdp_meta.spec.files import Files
+from sdp_meta.spec.limits import UnreadableTextError
+from sdp_meta.spec.placeholders import TO_BE_FILLED_IN, fill
+from sdp_meta.spec.sources import Transformation
+from sdp_meta.spec.unknown_keys import judge_unknown_key
+from sdp_meta.spec.vocabulary import Key, Vocabulary, is_connection_key, vocabulary_of
+
+BROKEN: Any = object()
+Report = Callable[[Severity, str, str, Place], None]
+
+
+class Member(NamedTuple):
+    value: Any
+    place: Place
+    """Where the value is, which may be in a companion file."""
+    key: Place
+
+
+class TransformationList:
+    """Transformations by target table. Only the one that a table uses is resolved, and only then."""
+
+    def __init__(self, items: list[Any], place: Place, text: Callable[[str, Place], Any]) -> None:
+        self.place = place
+        self.by_table: dict[Any, list[Place]] = {}
+        for index, item in enumerate(items):
+            if isinstance(item, dict) and isinstance(table := item.get("target_table"), str):
+                name = text(table, place.child(index)) if "{" in table else table
+                self.by_table.setdefault(table if name is BROKEN else name.strip(), []).append(place.child(index))
+
+
+class Resolver:
+    def __init__(self, files: Files, env: str | None, variables: Mapping[str, str], report: Report) -> None:
+        self.files, self.env, self.variables, self.report = files, env, variables, report
+        self._companions: dict[tuple[str, str], tuple[Any, Place]] = {}
+
+    def members(self, raw: dict[str, Any], vocabulary: Vocabulary, place: Place) -> dict[str, Member]:
+        """Each field that a block sets, with its value and where that was written. None unsets a default."""
+        members: dict[str, Member] = {}
+        for written, key in self._chosen_keys(raw, vocabulary, place):
+            value, where = self._value(raw[written], key, place.child(written))
+            earlier = members.get(key.slot, (None,))[0]
+            if isinstance(earlier, dict) and isinstance(value, dict) and key.block is None:
+                value = earlier | value
+            elif earlier is not None and value is not None:
+                message = f"{written} and another key both give {key.slot}. Keep one."
+                self.report("error", "conflicting-keys", message, place.child(written))
+            if value is not None or earlier is None:
+                members[key.slot] = Member(value, where, place.child(written))
+        return members
+
+    def block(self, raw: Any, vocabulary: Vocabulary, place: Place) -> Any:
+        if not isinstance(raw, dict):
+            return self._plain(raw, place)
+        values = {slot: member.value for slot, member in self.members(raw, vocabulary, place).items()}
+        if "connection" in vocabulary.keys and (loose := {k: v for k, v in raw.items() if is_connection_key(k) and v}):
+            loose, nested = self._plain(loose, place), values.get("connection") or {}
+            values["connection"] = loose | nested if isinstance(loose, dict) and isinstance(nested, dict) else BROKEN
+        return BROKEN if any(value is BROKEN for value in values.values()) else values
+
+    def _chosen_keys(self, raw: dict[str, Any], vocabulary: Vocabulary, place: Place) -> list[tuple[str, Key]]:
+        chosen: dict[str, tuple[str, Key]] = {}
+        for written, value in raw.items():
+            name = self.text(written, place.child(written)) if "{" in written else written
+            if name is BROKEN or name.startswith("_") or name == "description":
+                continue
+            if (match := vocabulary.match(name)) is None:
+                if value and not ("connection" in vocabulary.keys and is_connection_key(name)):
+                    self.report(*judge_unknown_key(name, vocabulary), place.child(written))
+            elif match[1] is None:
+                chosen.setdefault(name, (written, match[0]))
+            elif match[1] == self.env and (value not in (None, "") or match[0].name not in raw):
+                chosen[match[0].name] = (written, match[0])
+        return list(chosen.values())
+
+    def _value(self, raw: Any, key: Key, place: Place) -> tuple[Any, Place]:
+        if raw is None or raw == "":
+            return None, place
+        if key.block is Transformation and isinstance(raw, list) and not key.is_companion:
+            return TransformationList(raw, place, self.text), place
+        if key.block and not key.is_companion:
+            return self._blocks(raw, key, vocabulary_of(key.block), place), place
+        value = self._plain(raw, place)
+        if value == "":
+            return None, place
+        if key.is_companion and value is not BROKEN:
+            return self._companion(value, key, place)
+        return place.document.anchor(value.strip()) if key.is_path and isinstance(value, str) else value, place
+
+    def _blocks(self, raw: Any, key: Key, vocabulary: Vocabulary, place: Place) -> Any:
+        if key.by_name and isinstance(raw, dict):
+            named = {name: self.block(item, vocabulary, place.child(name)) for name, item in raw.items()}
+            return BROKEN if BROKEN in named.values() else named
+        if not key.many:
+            return self.block(raw, vocabulary, place) if raw or key.field == "source_details" else None
+        if not isinstance(raw, list):
+            items = [self.block(raw, vocabulary, place)] if raw else []
+        else:
+            items = [self.block(item, vocabulary, place.child(index)) for index, item in enumerate(raw) if item]
+        return BROKEN if any(item is BROKEN for item in items) else items
+
+    def _plain(self, raw: Any, place: Place) -> Any:
+        if isinstance(raw, str):
+            return self.text(raw, place)
+        if isinstance(raw, list):
+            items = [self._member(item, place, index) for index, item in enumerate(raw)]
+            return BROKEN if BROKEN in items else items
+        if isinstance(raw, dict):
+            pairs = {self._member(key, place, key): self._member(item, place, key) for key, item in raw.items()}
+            return BROKEN if BROKEN in pairs or BROKEN in pairs.values() else pairs
+        return str(raw).lower() if isinstance(raw, bool) else raw
+
+    def _member(self, raw: Any, parent: Place, step: str | int) -> Any:
+        needs_nothing = isinstance(raw, str) and "{" not in raw and "<your-" not in raw
+        return raw if needs_nothing else self._plain(raw, parent.child(step))
+
+    def text(self, raw: str, place: Place) -> Any:
+        if "<your-" in raw and (marker := TO_BE_FILLED_IN.search(raw)):
+            self.report("error", "unset-variable", f"{marker[0]} is still to be filled in.", place)
+            return BROKEN
+        if "{" not in raw:
+            return raw
+        filled, unset = fill(raw, self.variables)
+        fatal = [self._report_unset(placeholder, place) for placeholder in unset]
+        return BROKEN if any(fatal) else filled
+
+    def _report_unset(self, placeholder: str, place: Place) -> bool:
+        name = placeholder.strip("${}")
+        message = f"{placeholder} has no value. Add --var {name}=VALUE, or write {{{{{name}}}}} if it is text."
+        # Existing companion files were never templates, so their bare braces may well be text.
+        fatal = placeholder[0] == "$" or place.document in self.files.onboarding
+        self.report(
+            "error" if fatal else "warning", "unset-variable", message + did_you_mean(name, self.variables), place
+        )
+        return fatal
+
+    def _companion(self, written: Any, key: Key, place: Place) -> tuple[Any, Place]:
+        if not isinstance(written, str):
+            self.report("error", "bad-value", f"{key.name} must be a path. To write it inline, use {key.slot}.", place)
+            return BROKEN, place
+        path = place.document.anchor(written.strip())
+        try:
+            if key.block is None:
+                return self.text(self.files.text(path), place), place
+            document = self.files.document(place.document.name_of(written.strip()), path)
+        except UnreadableTextError as error:
+            self.report("error", error.code, f"{place.path[-1]}: {error}", place)
+            return BROKEN, place
+        if document is None:
+            return BROKEN, place
+        if (path, key.field) not in self._companions:
+            self._companions[path, key.field] = (self._content(document, key), Place(document))
+        return self._companions[path, key.field]
+
+    def _content(self, document: Document, key: Key) -> Any:
+        data = document.content.data
+        if key.block is Transformation:
+            return (
+                TransformationList(data, Place(document), self.text) if isinstance(data, list) else self._lone(document)
+            )
+        assert key.block
+        return self.block(data or {}, vocabulary_of(key.block), Place(document))
+
+    def _lone(self, document: Document) -> TransformationList:
+        """A file that holds one object is a list of one."""
+        found = TransformationList([document.content.data], Place(document), self.text)
+        found.by_table = {table: [Place(document)] for table in found.by_table}
+        return found

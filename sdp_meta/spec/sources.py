@@ -1,0 +1,132 @@
+"""Where rows come from, and the sinks that they are copied to."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from sdp_meta.spec.values import (
+    Block,
+    ColumnName,
+    Companion,
+    Label,
+    Name,
+    Options,
+    Path,
+    PerEnvironment,
+    SchemaDdl,
+    Sql,
+    SqlList,
+    one_of,
+)
+
+FILE_FORMATS = ("csv", "json", "parquet", "avro", "orc", "text", "xml", "binaryFile")
+_NOT_SOURCES = {
+    name.lower(): f"Use cloudFiles, with the reader option cloudFiles.format: {name}" for name in FILE_FORMATS
+}
+
+SourceFormat = Annotated[
+    Literal["cloudFiles", "delta", "kafka", "eventhub", "snapshot"],
+    one_of("cloudFiles", "delta", "kafka", "eventhub", "snapshot", refused=_NOT_SOURCES),
+]
+StreamFormat = Annotated[
+    Literal["cloudFiles", "delta", "kafka", "eventhub"],
+    one_of("cloudFiles", "delta", "kafka", "eventhub", refused=_NOT_SOURCES),
+]
+
+
+class SourceMetadata(Block):
+    """Columns about the file that each row came from."""
+
+    include_autoloader_metadata_column: bool = Field(False, description="Keep the whole `_metadata` struct.")
+    autoloader_metadata_col_name: ColumnName = Field("source_metadata", description="The name of that struct.")
+    select_metadata_cols: Options = Field(
+        {}, description="New column name to a reference such as `_metadata.file_name`. Added in alphabetical order."
+    )
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each added column and what it refers to, in the table's order."""
+        whole = {self.autoloader_metadata_col_name: "_metadata"} if self.include_autoloader_metadata_column else {}
+        return whole | dict(sorted(self.select_metadata_cols.items()))
+
+
+class SourceDetails(Block):
+    """What to read. The source's format decides which keys apply."""
+
+    companions: ClassVar = {"source_schema_path": Companion("source_schema", "A file that holds `source_schema`.")}
+    synonyms: ClassVar = {"path": "source_path"}
+
+    source_path: Annotated[Path | None, PerEnvironment()] = Field(
+        None, description="`cloudFiles`, `snapshot`: the folder, file or file name prefix."
+    )
+    source_schema: SchemaDdl | None = Field(
+        None, description="The columns of the files, or of a Kafka message's JSON. Inferred from files if not set."
+    )
+    source_metadata: SourceMetadata | None = Field(None, description="`cloudFiles`, `snapshot`: file metadata to add.")
+    source_catalog: Annotated[Label | None, PerEnvironment()] = Field(None, description="The source table's catalog.")
+    source_database: Label | None = Field(None, description="The source table's schema. For files, only a label.")
+    source_table: Label | None = Field(None, description="The source table. For files, only a label.")
+    snapshot_format: Label | None = Field(
+        None, description="`snapshot`: `csv`, `json`, `parquet`, `avro`, `orc`, `delta`, or what a callback reads."
+    )
+    connection: Options = Field(
+        {},
+        description="`kafka`, `eventhub`: topic, brokers, secrets and reader options. "
+        "These keys may also stand directly in `source_details`.",
+    )
+
+
+class AppendFlow(Block):
+    """One more source for the same table."""
+
+    name: Name = Field(description="The flow's name. Its checkpoint is kept under this name.")
+    source_format: StreamFormat = Field(description="The kind of source.")
+    source_details: SourceDetails = Field(description="What to read.")
+    reader_options: Options = Field({}, description="Options of this read. The entry's own are not inherited.")
+    create_streaming_table: bool = Field(False, description="Has no effect: the entry declares the table, once.")
+    once: bool = Field(False, description="Read the source one time, as a batch: a backfill.")
+    spark_conf: Options = Field({}, description="Spark settings for this flow.")
+    comment: str | None = Field(None, description="The flow's comment.")
+
+
+class Sink(Block):
+    """A copy of the incoming rows, before rules and CDC, sent out of the pipeline."""
+
+    name: Name = Field(description="The sink's name, which is lower-cased. Its flow is `<name>_flow`.")
+    format: Annotated[Literal["delta", "kafka", "eventhub"], one_of("delta", "kafka", "eventhub")] = Field(
+        description="The kind of sink."
+    )
+    options: Options = Field(description="`path` or `tableName`; or the topic, brokers and secrets.")
+    select_exp: SqlList = Field((), description="The projection. Kafka needs a `value` column.")
+    where_clause: SqlList = Field((), description="Predicates that must all hold, after the projection.")
+
+
+class Transformation(Block):
+    """The projection and filter that make a silver table from its bronze table."""
+
+    target_table: Label | None = Field(None, description="In a list of transformations: the `silver_table` it is for.")
+    select_exp: SqlList = Field((), description="The projection. All columns if not set.")
+    where_clause: SqlList = Field((), description="Predicates that must all hold, after the projection.")
+
+
+class Rules(Block):
+    """Data quality rules: each section maps a rule's name to a SQL predicate. NULL counts as false."""
+
+    synonyms: ClassVar = {
+        "expect_all": "expect",
+        "expect_all_or_drop": "expect_or_drop",
+        "expect_all_or_fail": "expect_or_fail",
+    }
+
+    expect: dict[str, Sql] = Field({}, description="A row that breaks one is counted, and kept.")
+    expect_or_drop: dict[str, Sql] = Field({}, description="A row that breaks one is left out.")
+    expect_or_fail: dict[str, Sql] = Field({}, description="A row that breaks one fails the update.")
+    expect_or_quarantine: dict[str, Sql] = Field(
+        {},
+        description="Bad rows: one that meets **all** of these is **copied** to quarantine. "
+        "With the `lakeflow` engine, good rows: one that breaks **any** is **moved** there.",
+    )
+
+    @property
+    def sections(self) -> dict[str, dict[str, str]]:
+        return {name: rules for name, rules in vars(self).items() if rules}

@@ -1,0 +1,95 @@
+"""What to say about a key that the format does not have."""
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+from sdp_meta.spec.changes import Cdc, MultiSourceCdc, SnapshotChanges, Strategy
+from sdp_meta.spec.diagnostics import Severity
+from sdp_meta.spec.sources import AppendFlow, SourceDetails, Transformation
+from sdp_meta.spec.vocabulary import Vocabulary, entry_vocabulary, vocabulary_of
+
+Verdict = tuple[Severity, str, str]
+
+# Found in published examples, where they do nothing. Honouring one would change a live table.
+_DEAD_KEYS = {
+    "parition_columns": "partition_columns",
+    "table_partitions": "partition_columns",
+    "table_cluster_by": "cluster_by",
+    "quarantine_cluster_by": "quarantine_table_cluster_by",
+    "sink": "sinks",
+}
+_LEFTOVERS = {
+    (Transformation, "target_partition_cols"): "Partition with silver_partition_columns.",
+    (AppendFlow, "target"): "An append flow writes to its entry's table.",
+    (SnapshotChanges, "sequence_by"): "Snapshots are ordered by their versions.",
+    (SnapshotChanges, "apply_as_deletes"): "A key that a snapshot lacks is deleted.",
+}
+_NO_CLOCK = "In a pipeline, validity is the snapshot's version, and the current row's end is NULL."
+_REFUSED = {
+    **{(Strategy, key): _NO_CLOCK for key in ("valid_from", "valid_to", "default_valid_from", "default_valid_to")},
+    (Strategy, "row_hash_field"): "A pipeline compares values, and stores no hash.",
+    (Strategy, "system_info_field"): "A pipeline records its loads in the event log, not in a column.",
+    (MultiSourceCdc, "once"): "Set it on the item of flows that should run once.",
+    (MultiSourceCdc, "flow_name"): "Each item of flows has its own name.",
+    (Cdc, "flows"): "Several sources go under cdc_apply_changes_flows.",
+    (SourceDetails, "source_format"): "It belongs beside source_details, not inside it.",
+    (AppendFlow, "select_exp"): "An append flow has no projection, so every column would be stored.",
+    (AppendFlow, "where_clause"): "An append flow has no filter, so every row would be stored.",
+}
+_PROTECTION = re.compile(
+    r"mask|encrypt|redact|anonym|pii|row_filter|grant|expect|quality|quarantine|dqx", re.IGNORECASE
+)
+_OTHER_LAYER = re.compile(r"(gold|platinum)_", re.IGNORECASE)
+
+
+@lru_cache(maxsize=1024)
+def judge_unknown_key(written: str, vocabulary: Vocabulary) -> Verdict:
+    for (model, key), advice in _REFUSED.items():
+        if key == written and vocabulary is vocabulary_of(model):
+            return "error", "unsupported-key", f"{written} cannot be honoured here. {advice}"
+    if advice := _why_ignored(written, vocabulary) or "":
+        return "warning", "ignored-key", f"{written} is ignored. {advice}"
+    if _OTHER_LAYER.match(written):
+        return "error", "unsupported-key", f"{written} is for a layer that does not exist: only bronze and silver do."
+    if nearest := _nearest(written, vocabulary):
+        return "error", "misspelt-key", f"There is no key {written}. Did you mean {nearest}?"
+    if _PROTECTION.search(written):
+        advice = "It sounds like protection, and would give none. Remove it, or start it with '_' to keep it as a note."
+        return "error", "unsupported-key", f"There is no key {written}. {advice}"
+    return "warning", "unknown-key", f"There is no key {written}, so it is ignored. Start it with '_' if it is a note."
+
+
+def _why_ignored(written: str, vocabulary: Vocabulary) -> str | None:
+    if vocabulary is not entry_vocabulary():
+        leftovers = _LEFTOVERS.items()
+        return next(
+            (why for (model, key), why in leftovers if key == written and vocabulary_of(model) is vocabulary), None
+        )
+    layer, _, rest = written.partition("_")
+    if (working := f"{layer}_{_DEAD_KEYS.get(rest)}") in vocabulary.keys:
+        return f"The key that works is {working}."
+    if written.startswith("source_") and vocabulary_of(SourceDetails).match(written):
+        if "source_metadata" not in written:
+            return "It works inside source_details."
+        return "It works inside source_details, as source_metadata."
+    return None
+
+
+def _nearest(written: str, vocabulary: Vocabulary) -> str | None:
+    names = {name.lower(): name for name in (*vocabulary.keys, *vocabulary.synonyms)}
+    stem, _, env = written.rpartition("_")
+    candidates = names | {
+        f"{name}_{env}".lower(): f"{name}_{env}" for name, key in vocabulary.keys.items() if key.per_env and stem
+    }
+    if vocabulary is entry_vocabulary():  # The layer's prefix alone must not make two keys look alike.
+        layer, _, rest = written.lower().partition("_")
+        if layer in ("bronze", "silver"):
+            own = {name.partition("_")[2]: key for name, key in candidates.items() if name.startswith(layer)}
+            if found := get_close_matches(rest, own, n=1, cutoff=0.8):
+                return own[found[0]]
+            return f"{stem}, which takes no environment" if stem in vocabulary.keys and len(env) < 8 else None
+        if f"bronze_{written}".lower() in candidates:
+            return f"bronze_{written} or silver_{written}"
+    found = get_close_matches(written.lower(), candidates, n=1, cutoff=0.8)
+    return candidates[found[0]] if found else None

@@ -1,0 +1,183 @@
+"""The kinds of value in onboarding files, each with the spellings that people use for it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+
+from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.names import split_name
+from sdp_meta.spec.ddl import canonical_schema
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
+_LIST_ITEM = re.compile(r"(?:`[^`]*`|[^,])+")
+_QUOTED = re.compile(r"`(?:[^`]|``)+`")
+_FLAG_OPTION = re.compile(
+    r"delta\.|pipelines\.|(cloudFiles\.)?(header|multiLine|infer|allow|include|ignore|recursive|merge|skip|read|fail|use)",
+    re.IGNORECASE,
+)
+_FLAG_WORDS = {"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false"}
+_SCALAR = {"type": ["string", "number", "boolean", "null"]}
+_TEXTS_SCHEMA = WithJsonSchema({"type": ["array", "string"], "items": _SCALAR})
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How the field reference names a kind of value."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class PerEnvironment:
+    """Marks a key that may carry an `_{env}` suffix."""
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A key that names a file, whose content stands in for the field `field`."""
+
+    field: str
+    description: str
+
+
+class Block(BaseModel):
+    """A frozen part of a spec."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", populate_by_name=True, coerce_numbers_to_str=True, defer_build=True
+    )
+    companions: ClassVar[dict[str, Companion]] = {}
+    synonyms: ClassVar[dict[str, str]] = {}
+
+
+def one_of(*choices: str, refused: dict[str, str] | None = None) -> BeforeValidator:
+    """Takes a choice in any case, with or without its underscores."""
+    by_letters = {choice.lower().replace("_", ""): choice for choice in choices}
+
+    def choose(value: Any) -> str:
+        letters = str(value).strip().lower().replace("_", "")
+        if letters in by_letters:
+            return by_letters[letters]
+        advice = (refused or {}).get(letters) or did_you_mean(str(value), choices)
+        raise ValueError(f"{str(value)!r} is not one of {', '.join(choices)}. {advice.strip()}")
+
+    return BeforeValidator(choose)
+
+
+def _name(text: str) -> str:
+    if not _NAME.fullmatch(text := text.strip()):
+        raise ValueError(f"{text!r} is not a name: use up to 255 letters, digits and underscores, and no digit first")
+    return text
+
+
+def _database(text: str) -> str:
+    if text.count(".") > 1 or not all(_NAME.fullmatch(part) for part in text.strip().split(".")):
+        raise ValueError(f"{text!r} is not `schema` or `catalog.schema`, in letters, digits and underscores")
+    return text.strip()
+
+
+def dotted(text: str) -> tuple[str, ...]:
+    """The parts of a dotted name. Raises ValueError, which a model reports as a bad value."""
+    try:
+        return split_name(text)
+    except SdpMetaError as error:
+        raise ValueError(str(error)) from None
+
+
+def _table_reference(text: str) -> str:
+    if len(dotted(text)) > 3:
+        raise ValueError(f"{text!r} has more parts than catalog.schema.table")
+    return text.strip()
+
+
+def _texts(value: Any) -> Any:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list | tuple):
+        return value
+    stripped = (item.strip() if isinstance(item, str) else item for item in items)
+    return [item for item in stripped if item not in (None, "")]
+
+
+def _comma_separated(value: Any) -> Any:
+    if isinstance(value, str):
+        value = [item.strip().strip("'\"") for item in _LIST_ITEM.findall(value.strip().strip("[]"))]
+    return _texts(value)
+
+
+def _column(name: str) -> str:
+    return name[1:-1].replace("``", "`") if _QUOTED.fullmatch(name) else name
+
+
+def _column_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    for path in paths:
+        if "(" in _QUOTED.sub("", path):
+            raise ValueError(f"{path!r} is an expression. Name columns, as in 'a, b', and compute them in select_exp")
+        dotted(path)
+    return paths
+
+
+def _options(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _option(key, item) for key, item in value.items() if item is not None}
+
+
+def _option(key: str, value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and value.lower() in _FLAG_WORDS and _FLAG_OPTION.match(key):
+        return _FLAG_WORDS[value.lower()]
+    return value
+
+
+def _matching(pattern: str, example: str) -> Callable[[str], str]:
+    compiled = re.compile(pattern, re.IGNORECASE | re.DOTALL)
+
+    def check(text: str) -> str:
+        if not compiled.fullmatch(text.strip()):
+            raise ValueError(f"{text!r} is not of the form `{example}`")
+        return text.strip()
+
+    return check
+
+
+def _schema(text: str) -> str:
+    try:
+        return canonical_schema(text)
+    except ValueError as error:
+        raise ValueError(f"the schema cannot be read: {error}") from None
+
+
+_IDENTIFIER = r"(?:\w+|`[^`]+`)"
+_FUNCTION = rf"{_IDENTIFIER}(?:\.{_IDENTIFIER}){{0,2}}"
+_ARGUMENT = rf"\s*(?:{_IDENTIFIER}|'[^'\\$]*'|-?[\d.]+)\s*"
+_ARGUMENTS = rf"\((?:{_ARGUMENT}(?:,{_ARGUMENT})*|\s*)\)"
+_row_filter = _matching(rf"ROW\s+FILTER\s+{_FUNCTION}\s+ON\s*{_ARGUMENTS}", "ROW FILTER catalog.schema.f ON (column)")
+_mask = _matching(rf"{_FUNCTION}(?:\s+USING\s+COLUMNS\s*{_ARGUMENTS})?", "catalog.schema.f [USING COLUMNS (a, b)]")
+_python_name = _matching(r"[^\W\d][\w.]*:[^\W\d][\w.]*", "my_package.module:name")
+
+Label = Annotated[str, AfterValidator(str.strip), WithJsonSchema({"type": ["string", "number"]})]
+Name = Annotated[str, AfterValidator(_name), Kind("name")]
+Database = Annotated[str, AfterValidator(_database), Kind("`schema` or `catalog.schema`")]
+TableReference = Annotated[str, AfterValidator(_table_reference), Kind("table name")]
+Path = Annotated[str, Kind("path")]
+Sql = Annotated[str, Kind("SQL")]
+SqlList = Annotated[tuple[str, ...], BeforeValidator(_texts), _TEXTS_SCHEMA, Kind("list of SQL")]
+ColumnName = Annotated[str, AfterValidator(_column), Kind("column")]
+Columns = Annotated[tuple[ColumnName, ...], BeforeValidator(_comma_separated), _TEXTS_SCHEMA, Kind("columns")]
+ColumnPaths = Annotated[
+    tuple[str, ...], BeforeValidator(_comma_separated), AfterValidator(_column_paths), _TEXTS_SCHEMA, Kind("columns")
+]
+_MAP_SCHEMA = WithJsonSchema({"type": "object", "additionalProperties": _SCALAR})
+Options = Annotated[dict[str, str], BeforeValidator(_options), _MAP_SCHEMA, Kind("map")]
+Masks = Annotated[dict[str, Annotated[str, AfterValidator(_mask)]], _MAP_SCHEMA, Kind("map")]
+RowFilter = Annotated[str, AfterValidator(_row_filter), Kind("SQL clause")]
+SchemaDdl = Annotated[str, AfterValidator(_schema), Kind("DDL")]
+PythonName = Annotated[str, AfterValidator(_python_name), Kind("`module:name`")]
+PythonNames = Annotated[tuple[PythonName, ...], BeforeValidator(_texts), _TEXTS_SCHEMA, Kind("list of `module:name`")]
+ScdType = Annotated[Literal["1", "2"], one_of("1", "2"), WithJsonSchema({"enum": ["1", "2", 1, 2]})]
+Layer = Literal["bronze", "silver"]
+LAYERS: tuple[Layer, ...] = ("bronze", "silver")

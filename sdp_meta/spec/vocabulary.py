@@ -1,0 +1,121 @@
+"""The keys that a file may hold, derived from the models. The reader, the JSON Schema and the manual share them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from sdp_meta.spec.layer_spec import SHARED_FIELDS, LayerSpec
+from sdp_meta.spec.values import LAYERS, Kind, Layer, PerEnvironment
+
+_CONNECTION_PREFIXES = ("kafka.", "kafka_", "eventhub.", "databricks.")
+_CONNECTION_KEYS = frozenset(
+    "subscribe subscribepattern assign startingoffsets startingtimestamp startingoffsetsbytimestamp failondataloss "
+    "maxoffsetspertrigger minoffsetspertrigger maxtriggerdelay minpartitions includeheaders groupidprefix".split()
+)
+
+
+@dataclass(frozen=True)
+class Key:
+    """A key of a file, and the field that it fills."""
+
+    name: str
+    field: str
+    description: str
+    info: FieldInfo | None = None
+    layer: Layer | None = None
+    per_env: bool = False
+    is_path: bool = False
+    is_companion: bool = False
+    block: type[BaseModel] | None = None
+    many: bool = False
+    by_name: bool = False
+    """The value maps names of the user's choice to blocks."""
+
+    @property
+    def slot(self) -> str:
+        return f"{self.layer}_{self.field}" if self.layer else self.field
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    keys: dict[str, Key]
+    synonyms: dict[str, str] = field(default_factory=dict)
+    _matches: dict[str, tuple[Key, str | None] | None] = field(default_factory=dict)
+
+    def match(self, written: str) -> tuple[Key, str | None] | None:
+        """The key that `written` spells, and the environment of its suffix."""
+        if written not in self._matches:
+            self._matches[written] = self._match(self.synonyms.get(written, written))
+        return self._matches[written]
+
+    def _match(self, written: str) -> tuple[Key, str | None] | None:
+        if written in self.keys:
+            return self.keys[written], None
+        stem = written
+        while "_" in stem:
+            stem = stem.rpartition("_")[0]
+            if key := self.keys.get(stem):
+                env = written[len(stem) + 1 :]
+                return (key, env) if key.per_env and env and not self._is_misspelling(key, env) else None
+        return None
+
+    def _is_misspelling(self, key: Key, env: str) -> bool:
+        """`bronze_database_quarantin_dev` is no `bronze_database` for an environment `quarantin_dev`."""
+        longer = (name.removeprefix(key.name + "_") for name in self.keys if name.startswith(key.name + "_"))
+        return any(env[:4] == rest[:4] for rest in longer)
+
+
+def is_connection_key(written: str) -> bool:
+    return written.startswith(_CONNECTION_PREFIXES) or written.lower() in _CONNECTION_KEYS
+
+
+def annotations_of(info: FieldInfo) -> list[Any]:
+    """Every type and marker in a field's annotation, outermost first."""
+
+    def walk(annotation: Any) -> Iterator[Any]:
+        yield annotation
+        for argument in get_args(annotation):
+            yield from walk(argument)
+
+    return [*info.metadata, *walk(info.annotation)]
+
+
+def _key_for(name: str, info: FieldInfo) -> Key:
+    parts = annotations_of(info)
+    classes = (part for part in parts if isinstance(part, type) and get_origin(part) is None)
+    block = next((kind for kind in classes if issubclass(kind, BaseModel)), None)
+    is_path = Kind("path") in parts or name.endswith("_path")
+    per_env = is_path or PerEnvironment() in parts
+    key = Key(name, name, info.description or "", info, per_env=per_env, is_path=is_path, block=block)
+    container = get_origin(info.annotation) if block else None
+    return replace(key, many=container is tuple, by_name=container is dict)
+
+
+@cache
+def vocabulary_of(model: type[BaseModel]) -> Vocabulary:
+    keys: dict[str, Key] = {}
+    for name, info in model.model_fields.items():
+        keys[name] = inline = _key_for(name, info)
+        for path_key, companion in getattr(model, "companions", {}).items():
+            if companion.field == name:
+                keys[path_key] = Key(
+                    path_key, name, companion.description, per_env=True, is_companion=True, block=inline.block
+                )
+    return Vocabulary(keys, getattr(model, "synonyms", {}))
+
+
+@cache
+def entry_vocabulary() -> Vocabulary:
+    """The top-level keys of an entry."""
+    unprefixed = {name: key for name, key in vocabulary_of(LayerSpec).keys.items() if name != "layer"}
+    keys = {name: unprefixed.pop(name) for name in SHARED_FIELDS}
+    keys["source_system"] = Key("source_system", "source_system", "A label for people.")
+    for layer in LAYERS:
+        for name, key in unprefixed.items():
+            if layer == "silver" or key.field != "transformation":
+                keys[f"{layer}_{name}"] = replace(key, name=f"{layer}_{name}", layer=layer)
+    return Vocabulary(keys)

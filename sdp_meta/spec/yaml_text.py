@@ -1,0 +1,135 @@
+"""YAML as its author meant it: every scalar is text, so `007` keeps its zeros and `no` stays a word.
+
+Values are built straight from libyaml's events. That is several times quicker than PyYAML's constructor, gives the
+lines for free, and lets the limits act before an alias is ever expanded.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from sdp_meta.spec.limits import MAX_ALIASED_VALUES, MAX_NESTING, UnreadableTextError, too_deep
+
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+
+
+@dataclass
+class YamlText:
+    data: Any = None
+    repeated_keys: list[tuple[str, int | None]] = field(default_factory=list)
+    lines_by_container: dict[int, dict[Any, int]] = field(default_factory=dict)
+
+    def line(self, path: tuple[str | int, ...]) -> int:
+        value, line = self.data, 1
+        for step in path:
+            lines = self.lines_by_container.get(id(value), {})
+            if step not in lines:
+                break
+            value, line = value[step], lines[step]
+        return line
+
+
+def parse_yaml(text: str) -> YamlText:
+    try:
+        return _Builder(text).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        advice = "Check the indentation, and quote a value that starts with '{' or '*', or holds ': '."
+        raise UnreadableTextError(f"Not valid YAML: {error.problem}. {advice}", line=line) from None
+    except yaml.YAMLError as error:
+        raise UnreadableTextError(f"Not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self.next_event = _Loader(text).get_event
+        self.result = YamlText()
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, its size, its height
+        self.size = self.aliased = self.deepest = 0
+
+    def document(self) -> YamlText:
+        self.next_event()
+        if isinstance(self.next_event(), yaml.DocumentStartEvent):
+            self.result.data = self.value(self.next_event(), 1)
+            self.next_event()
+        while isinstance(event := self.next_event(), yaml.DocumentStartEvent):
+            if self.value(self.next_event(), 1) is not None:
+                raise _refusal("A second YAML document starts here. Remove the '---', or split the file.", event)
+            self.next_event()
+        return self.result
+
+    def value(self, event: Any, depth: int) -> Any:
+        self.size += 1
+        kind = type(event)
+        if kind is yaml.ScalarEvent and event.anchor is None:
+            return _scalar(event)
+        if kind is yaml.AliasEvent:
+            return self.alias(event, depth)
+        if depth > MAX_NESTING:
+            raise too_deep(event.start_mark.line + 1)
+        size_before, deepest_before, self.deepest = self.size, self.deepest, depth
+        if kind is yaml.ScalarEvent:
+            value = _scalar(event)
+        else:
+            value = self.mapping(event, depth) if kind is yaml.MappingStartEvent else self.sequence(depth)
+        if event.anchor is not None:
+            self.anchors[event.anchor] = (value, self.size - size_before + 1, self.deepest - depth)
+        self.deepest = max(self.deepest, deepest_before)
+        return value
+
+    def alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self.anchors:
+            raise _refusal(f"The alias *{event.anchor} has no finished anchor before it.", event)
+        value, size, height = self.anchors[event.anchor]
+        self.size += size
+        self.aliased += size
+        self.deepest = max(self.deepest, depth + height)
+        if self.deepest > MAX_NESTING:
+            raise too_deep(event.start_mark.line + 1)
+        if self.aliased > MAX_ALIASED_VALUES:
+            raise _refusal(f"Aliases expand to more than {MAX_ALIASED_VALUES:,} values.", event, code="limit")
+        return value
+
+    def sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        lines = self.result.lines_by_container[id(items)] = {}
+        while type(event := self.next_event()) is not yaml.SequenceEndEvent:
+            lines[len(items)] = event.start_mark.line + 1
+            items.append(self.value(event, depth + 1))
+        return items
+
+    def mapping(self, start: Any, depth: int) -> dict[str, Any] | str:
+        items: dict[str, Any] = {}
+        lines = self.result.lines_by_container[id(items)] = {}
+        while type(event := self.next_event()) is not yaml.MappingEndEvent:
+            if type(event) is not yaml.ScalarEvent:
+                raise _refusal("A key must be plain text. Quote a value that starts with '{'.", event)
+            key, end_of_key = event.value, event.end_mark.index
+            if key in items:
+                self.result.repeated_keys.append((key, event.start_mark.line + 1))
+            lines[key] = event.start_mark.line + 1
+            items[key] = self.value(self.next_event(), depth + 1)
+        if start.flow_style and len(items) == 1 and event.start_mark.index == end_of_key:
+            return f"{{{key}}}"  # An unquoted {placeholder}, which YAML takes for a map.
+        if "<<" in items:
+            self.merge(items, lines, start)
+        return items
+
+    def merge(self, items: dict[str, Any], lines: dict[Any, int], start: Any) -> None:
+        merged = items.pop("<<")
+        del lines["<<"]
+        for base in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(base, dict):
+                raise _refusal("'<<' merges a map or a list of maps.", start)
+            for key in [key for key in base if key not in items]:
+                items[key], lines[key] = base[key], self.result.lines_by_container[id(base)][key]
+
+
+def _scalar(event: Any) -> str | None:
+    return None if event.value in _NULLS and not event.style else event.value
+
+
+def _refusal(message: str, event: Any, *, code: str = "syntax") -> UnreadableTextError:
+    return UnreadableTextError(message, line=event.start_mark.line + 1, code=code)
