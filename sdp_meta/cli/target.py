@@ -1,0 +1,37 @@
+"""`--target`: a bundle's target, as defaults for the flags that it has values for."""
+
+from pathlib import Path
+
+import click
+
+from sdp_meta.deploy.targets import read_target
+
+_CHOSEN = "sdp_meta.target"
+
+
+def _set_defaults(ctx: click.Context, _: click.Parameter, name: str | None) -> None:
+    """The target wins over `[tool.sdp-meta]`, and a flag that was typed wins over both."""
+    if name is None:
+        return
+    target = read_target(Path.cwd(), name)
+    values, defaults = target.placeholders, dict(ctx.default_map or {})
+    variables = [*defaults.get("variables", ()), *(f"{key}={value}" for key, value in values.items())]
+    defaults |= {key: values[key] for key in ("catalog", "schema") if key in values}
+    ctx.default_map = defaults | {"env": target.env, "variables": variables}
+    ctx.meta[_CHOSEN] = name
+
+
+def chosen_target() -> str | None:
+    """The name that the running command was given with --target."""
+    name: str | None = click.get_current_context().meta.get(_CHOSEN)
+    return name
+
+
+target_option = click.option(
+    "--target",
+    metavar="T",
+    is_eager=True,
+    expose_value=False,
+    callback=_set_defaults,
+    help="Take the environment, variables, catalog and schema from this target of databricks.yml.",
+)

@@ -1,0 +1,1 @@
+"""Getting a project onto Databricks: the job's tasks, the bundle, new projects and the demo's launcher."""

@@ -1,0 +1,109 @@
+"""The entry points of the job's wheel tasks.
+
+Databricks calls one with no arguments and drops its result, and any SystemExit fails the task, even with status 0.
+So each reads `sys.argv`, and returns None or raises. They run on Spark Connect and Spark 3.5, and can be repeated.
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from sdp_meta.deploy.staging import stage_files
+from sdp_meta.errors import SdpMetaError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+__all__ = ["migrate", "onboard", "stage"]
+
+
+class _Parameters(argparse.ArgumentParser):
+    def __init__(self, task: str) -> None:
+        super().__init__(prog=task, add_help=False, allow_abbrev=False)
+
+    def add_variables(self) -> None:
+        self.add_argument("--var", action="append", default=[], type=_pair)
+
+    def error(self, message: str) -> NoReturn:
+        raise SdpMetaError(f"The task '{self.prog}' has wrong parameters: {message}.")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, separator, value = text.partition("=")
+    if not name or not separator:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    return name, value
+
+
+def migrate() -> None:
+    """Apply the migrations that the schema lacks."""
+    from sdp_meta import migrations
+
+    parameters = _Parameters("migrate")
+    for name in ("--migrations-dir", "--catalog", "--schema"):
+        parameters.add_argument(name, required=True)
+    parameters.add_variables()
+    given = parameters.parse_args()
+    with _progress_printed():
+        applied = migrations.migrate(
+            _session(),
+            given.migrations_dir,
+            catalog=given.catalog,
+            schema=given.schema,
+            variables=dict(given.var),
+            output_dir=None,
+        )
+    print(f"Applied {len(applied)} migration(s).")
+
+
+def onboard() -> None:
+    """Validate the onboarding files, and make the spec tables match them."""
+    from sdp_meta.compat import onboarding
+
+    parameters = _Parameters("onboard")
+    parameters.add_argument("--file", dest="files", action="append", required=True)
+    parameters.add_argument("--database", required=True)
+    parameters.add_argument("--env")
+    parameters.add_argument("--group", dest="groups", action="append", default=[])
+    parameters.add_argument("--bronze-table", default="bronze_dataflowspec")
+    parameters.add_argument("--silver-table", default="silver_dataflowspec")
+    parameters.add_variables()
+    given = vars(parameters.parse_args())
+    variables = dict(given.pop("var"))
+    with _progress_printed():
+        written = onboarding.onboard(_session(), onboarding.OnboardArguments(**given, variables=variables, prune=True))
+    print(*written, sep="\n")
+
+
+def stage() -> None:
+    """Copy sample data into a volume. A blank --source means that this target has none."""
+    parameters = _Parameters("stage")
+    for name in ("--source", "--destination"):
+        parameters.add_argument(name, required=True)
+    given = parameters.parse_args()
+    copied = stage_files(Path(given.source), Path(given.destination)) if given.source else []
+    print(f"Staged {len(copied)} new file(s) in {given.destination}.")
+
+
+def _session() -> "SparkSession":
+    from pyspark.sql import SparkSession
+
+    return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
+
+
+@contextmanager
+def _progress_printed() -> Iterator[None]:
+    """The page of a task's run shows its standard output."""
+    logger, handler = logging.getLogger("sdp_meta"), logging.StreamHandler(sys.stdout)
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
