@@ -1,0 +1,1 @@
+"""Three days of a small retailer. `python -m demo` runs them."""
