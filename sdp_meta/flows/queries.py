@@ -1,0 +1,92 @@
+"""From a plan's query to the function that a pipeline calls for its DataFrame."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sdp_meta.flows import sources
+from sdp_meta.flows.snapshot_sources import ShapedSnapshots, SnapshotCallback, snapshot_files
+from sdp_meta.flows.steps import Shaping, Transform, shaping
+from sdp_meta.plan import Plan
+from sdp_meta.plan.datasets import CdcFlow, SnapshotFlow, Table
+from sdp_meta.plan.queries import Comparison, FileRead, KafkaRead, Query, SnapshotRead, Step, TableRead, ViewRead
+from sdp_meta.spec.layer_spec import SpecKey
+from sdp_meta.variance import check_summary, differing_rows
+
+QueryFunction = Callable[[], DataFrame]
+
+
+@dataclass(frozen=True)
+class Queries:
+    spark: SparkSession
+    plan: Plan
+    custom_transforms: Mapping[SpecKey, Transform]
+    snapshot_callbacks: Mapping[SpecKey, SnapshotCallback]
+
+    def function(self, query: Query, spec: SpecKey) -> QueryFunction:
+        """Whatever imports code or runs an action is done now, since a dataset function may have no side effects."""
+        read, shape = self._parts(query, spec)
+
+        def dataset() -> DataFrame:
+            return shape(read())
+
+        return dataset
+
+    def shaping(self, steps: tuple[Step, ...], spec: SpecKey) -> Shaping:
+        return shaping(steps, self.plan.origins[spec], self.custom_transforms.get(spec))
+
+    def snapshot_source(self, table: Table, flow: SnapshotFlow) -> str | SnapshotCallback:
+        """The name of the view that holds the snapshot, or the function that gives each version."""
+        read, spec = flow.query.read, table.spec
+        if flow.callback_steps is not None and (callback := self.snapshot_callbacks.get(spec)):
+            return ShapedSnapshots(table.name, callback, self.shaping(flow.callback_steps, spec)).as_function()
+        if not isinstance(read, SnapshotRead):
+            return view_read_by(flow.query)
+        files, rest = snapshot_files(read, flow.query.steps, self.plan.origins[spec], self.custom_transforms.get(spec))
+        return ShapedSnapshots(table.name, files, rest).as_function()
+
+    def _parts(self, query: Query, spec: SpecKey) -> tuple[QueryFunction, Shaping]:
+        read = query.read
+        if not isinstance(read, SnapshotRead):
+            return self._reading(read, spec), self.shaping(query.steps, spec)
+        files, rest = snapshot_files(read, query.steps, self.plan.origins[spec], self.custom_transforms.get(spec))
+        if read.streaming:
+            # Where another flow applies the versions, that one names a file that cannot be read.
+            return partial(files.stream, self.spark, skip_unreadable=self.plan.specs[spec].reads_snapshots), rest
+        newest = files.newest(self.spark)
+        return lambda: newest, rest
+
+    def _reading(self, read: FileRead | KafkaRead | TableRead | ViewRead | Comparison, spec: SpecKey) -> QueryFunction:
+        match read:
+            case FileRead():
+                return partial(sources.read_files, self.spark, read)
+            case KafkaRead():
+                return partial(sources.read_topic, self.spark, read)
+            case TableRead():
+                return partial(sources.read_table, self.spark, read)
+            case ViewRead():
+                name = f"LIVE.{read.view}" if self.plan.naming.legacy_publishing else read.view
+                return lambda: sources.reader(self.spark, streaming=read.streaming).table(name)
+            case Comparison():
+                return self.comparing(read, partial(self.function, spec=spec))
+
+    def comparing(self, read: Comparison, function_of: Callable[[Query], QueryFunction]) -> QueryFunction:
+        expected, actual = function_of(read.expected), function_of(read.actual)
+        comparison = read.check.comparison(read.changes)
+        if read.differences is None:
+            return lambda: differing_rows(expected(), actual(), comparison)
+        differences = function_of(Query(read.differences))
+        return lambda: check_summary(differences(), expected(), actual(), comparison, limit=read.check.limit)
+
+
+def sequence_of(flow: CdcFlow) -> Column:
+    return F.struct(*flow.sequence_by) if len(flow.sequence_by) > 1 else F.col(flow.sequence_by[0])
+
+
+def view_read_by(query: Query) -> str:
+    """AUTO CDC takes its source by name, so the plan gives it a query that only reads a view."""
+    assert isinstance(query.read, ViewRead) and not query.steps
+    return query.read.view

@@ -1,0 +1,111 @@
+"""A table's columns, told before any dataset may be read: its queries are put to frames that have no rows."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from sdp_meta.flows import sources
+from sdp_meta.flows.backfill import rescued_column
+from sdp_meta.flows.errors import FlowError
+from sdp_meta.flows.queries import Queries, sequence_of
+from sdp_meta.flows.snapshot_sources import snapshot_files
+from sdp_meta.flows.snapshots.intake import Intake
+from sdp_meta.names import quote
+from sdp_meta.plan import queries as parts
+from sdp_meta.plan.datasets import CdcFlow, Flow, SnapshotFlow, Table
+from sdp_meta.plan.queries import CAST_ERRORS, Conform, Enforce, FileRead, Guard, Query, Read, SnapshotRead, TableRead
+from sdp_meta.plan.reads import is_on
+from sdp_meta.spec.layer_spec import SpecKey
+
+_KAFKA = "key binary, value binary, topic string, partition int, offset bigint, timestamp timestamp, timestampType int"
+_FILE_METADATA = (
+    "struct<file_path: string, file_name: string, file_size: bigint, file_block_start: bigint, "
+    "file_block_length: bigint, file_modification_time: timestamp>"
+)
+_CHANGE_FEED = {"_change_type": "string", "_commit_version": "bigint", "_commit_timestamp": "timestamp"}
+_VERSION_TYPES = {int: "bigint", date: "date", datetime: "timestamp"}
+
+
+class _UnknownColumnsError(FlowError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Column comments and masks need the table's whole schema beforehand, and {cause}")
+
+
+@dataclass(frozen=True)
+class Shapes:
+    queries: Queries
+
+    def of_table(self, table: Table) -> DataFrame:
+        frames = (self._stored(flow, table.spec) for flow in table.flows)
+        rows = reduce(lambda first, other: first.unionByName(other, allowMissingColumns=True), frames)
+        validity = [name for name in ("__START_AT", "__END_AT") if table.scd_type == "2"]
+        return rows.select(*(quote(name) for name in rows.columns if name not in validity), *validity)
+
+    def _stored(self, flow: Flow, spec: SpecKey) -> DataFrame:
+        rows = self._of_query(flow.query, spec)
+        if isinstance(flow, CdcFlow | SnapshotFlow) and flow.scd_type == "2":
+            start = sequence_of(flow) if isinstance(flow, CdcFlow) else self._version(flow, spec)
+            rows = rows.withColumns({"__START_AT": start, "__END_AT": start})
+        if not isinstance(flow, CdcFlow):
+            return rows
+        kept = {name.lower() for name in (*(flow.column_list or rows.columns), "__START_AT", "__END_AT")}
+        return rows.drop(*flow.except_column_list, *(name for name in rows.columns if name.lower() not in kept))
+
+    def _version(self, flow: SnapshotFlow, spec: SpecKey) -> Column:
+        read = flow.query.read
+        if flow.callback_steps is not None and spec in self.queries.snapshot_callbacks:
+            raise _UnknownColumnsError("only the snapshot callback knows the type of __START_AT.")
+        if not isinstance(read, SnapshotRead) or read.delivery.order_by == "modification_time":
+            return _null("timestamp")
+        files, _ = snapshot_files(read, (), self.queries.plan.origins[spec], None)
+        for snapshot in Intake(self.queries.spark, files, None).arrivals.pending(newest_first=True):
+            return _null(_VERSION_TYPES[type(snapshot.version)])
+        raise _UnknownColumnsError(f"__START_AT takes its type from the snapshots' names. Deliver one to {read.path}.")
+
+    def _of_query(self, query: Query, spec: SpecKey) -> DataFrame:
+        steps = tuple(step for step in query.steps if not isinstance(step, Enforce | Guard))
+        for index, step in enumerate(steps):
+            if isinstance(step, Conform) and not step.keep:
+                rows = self._empty(f"{step.schema}, {CAST_ERRORS} array<string>")
+                return self.queries.shaping(steps[index + 1 :], spec)(rows)
+        return self.queries.shaping(steps, spec)(self._of_read(query.read, spec))
+
+    def _of_read(self, read: Read, spec: SpecKey) -> DataFrame:
+        match read:
+            case parts.ViewRead():
+                return self._of_query(self.queries.plan.views_by_name[read.view].query, spec)
+            case parts.KafkaRead():
+                return sources.with_payload(self._empty(_KAFKA), read.schema)
+            case TableRead():
+                return self._of_table_read(read)
+            case FileRead() | SnapshotRead():
+                return self._of_files(read)
+        return self.queries.comparing(read, lambda query: lambda: self._of_query(query, spec))()
+
+    def _of_table_read(self, read: TableRead) -> DataFrame:
+        if own := self.queries.plan.tables_by_name.get(read.table):
+            rows = self.of_table(own)
+        else:
+            whole = TableRead(table=read.table, written=read.written, path=read.path, streaming=False)
+            rows = sources.read_table(self.queries.spark, whole)
+        added = _CHANGE_FEED if is_on(read.options, "readChangeFeed") else {}
+        return rows.select("*", *(_null(kind).alias(name) for name, kind in added.items()))
+
+    def _of_files(self, read: FileRead | SnapshotRead) -> DataFrame:
+        if read.schema is None:
+            raise _UnknownColumnsError(f"the columns of {read.path} are inferred. Give source_schema, or a contract.")
+        rows = self._empty(read.schema)
+        if isinstance(read, FileRead) and (rescued := rescued_column(read)):
+            rows = rows.withColumn(rescued, _null("string"))
+        rows = sources.with_metadata(rows.withColumn("_metadata", _null(_FILE_METADATA)), read.metadata)
+        return rows if "_metadata" in read.metadata else rows.drop("_metadata")
+
+    def _empty(self, ddl: str) -> DataFrame:
+        return self.queries.spark.createDataFrame([], ddl)
+
+
+def _null(kind: str) -> Column:
+    return F.lit(None).cast(kind)

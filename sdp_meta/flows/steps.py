@@ -1,0 +1,109 @@
+"""The steps of a query as a function of a DataFrame. It holds no session, so a snapshot callable can carry it."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from sdp_meta.flows.errors import FlowError
+from sdp_meta.flows.snapshots import SnapshotError, SnapshotRules, guard_table
+from sdp_meta.plan import queries
+from sdp_meta.plan.queries import ERRORS, Rule, Step
+from sdp_meta.plan.user_code import chain_of, contract_of
+from sdp_meta.spec.origin import Origin
+
+Transform = Callable[[DataFrame], DataFrame]
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shaping:
+    functions: tuple[Transform, ...]
+
+    def __call__(self, rows: DataFrame) -> DataFrame:
+        for function in self.functions:
+            rows = function(rows)
+        return rows
+
+
+def shaping(steps: Iterable[Step], origin: Origin, custom: Transform | None) -> Shaping:
+    return Shaping(tuple(function for step in steps if (function := _function_of(step, origin, custom))))
+
+
+def snapshot_rules(rules: Iterable[Rule]) -> SnapshotRules:
+    by_action: dict[str, dict[str, str]] = {"warn": {}, "drop": {}, "fail": {}}
+    for rule in rules:
+        by_action[rule.action][rule.name] = rule.predicate
+    return SnapshotRules(**by_action)
+
+
+def _function_of(step: Step, origin: Origin, custom: Transform | None) -> Transform | None:
+    match step:
+        case queries.Select():
+            return partial(_select, step.expressions)
+        case queries.Where():
+            return partial(_where, step.predicates)
+        case queries.Drop():
+            return partial(_drop, step.columns)
+        case queries.CustomTransform():
+            return custom and partial(_custom, custom, origin.entry)
+        case queries.Transforms():
+            return chain_of(step.references, origin)
+        case queries.Conform():
+            return partial(contract_of(step.contract, origin).conform, keep=step.keep)
+        case queries.Enforce():
+            return partial(_enforce, snapshot_rules(step.rules), origin.entry)
+        case queries.KeepBroken():
+            return partial(_keep_broken, step.rules)
+        case queries.Guard():
+            return partial(guard_table, name=step.target, keys=step.keys, delivery=step.delivery, ignored=step.ignored)
+    raise TypeError(f"{step} is no step of a query")
+
+
+def _select(expressions: tuple[str, ...], rows: DataFrame) -> DataFrame:
+    return rows.selectExpr(*expressions)
+
+
+def _where(predicates: tuple[str, ...], rows: DataFrame) -> DataFrame:
+    for predicate in predicates:
+        rows = rows.where(predicate)
+    return rows
+
+
+def _drop(columns: tuple[str, ...], rows: DataFrame) -> DataFrame:
+    return rows.drop(*columns)
+
+
+def _custom(transform: Transform, entry: str | None, rows: DataFrame) -> DataFrame:
+    result = transform(rows)
+    if not hasattr(result, "selectExpr"):
+        raise FlowError(f"The custom transform must return a DataFrame, and for entry {entry} it gave {result!r}.")
+    return result
+
+
+def _enforce(rules: SnapshotRules, entry: str | None, rows: DataFrame) -> DataFrame:
+    """This runs an action, which a snapshot callable may do and a dataset function may not."""
+    violations = rules.violations()
+    counts = rows.select([F.count_if(broken) for broken in violations.values()]).collect()[0]
+    for (action, name), count in zip(violations, counts, strict=True):
+        finding = f"Entry {entry}: {count} rows of the snapshot break the rule {name}"
+        if count and action == "fail":
+            raise SnapshotError(f"{finding} ({rules.fail[name]}). Nothing of it was written.")
+        if count:
+            _log.warning("%s%s.", finding, ", and are dropped: their keys count as deleted" if action == "drop" else "")
+    return rows.where(rules.is_kept())
+
+
+def _keep_broken(rules: tuple[Rule, ...], rows: DataFrame) -> DataFrame:
+    reasons = (
+        F.when(
+            ~F.coalesce(F.expr(rule.predicate), F.lit(False)),
+            F.struct(F.lit(rule.name).alias("name"), F.lit(rule.predicate).alias("expression")),
+        )
+        for rule in rules
+    )
+    return rows.withColumn(ERRORS, F.array_compact(F.array(*reasons))).where(F.size(ERRORS) > 0)
