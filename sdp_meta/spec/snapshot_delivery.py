@@ -34,7 +34,7 @@ class SnapshotDelivery(BaseModel):
     completion_marker: str | None = Field(
         default=None,
         pattern=r"^[^/]+$",
-        description="A version waits for this file: in its folder (_SUCCESS), or as a suffix of its file's name (.done).",
+        description="A version waits for this file: in its folder (_SUCCESS), or beside it, by suffix (.done).",
     )
     marker_path: str | None = Field(
         default=None,

@@ -1,0 +1,60 @@
+"""Guards for a snapshot that is a table. A dataset function may run no action, so they are part of the query."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from typing import TYPE_CHECKING
+
+from sdp_meta.flows.snapshots.duplicates import CONFLICT, conflict_advice, key_text, one_row_per_key
+from sdp_meta.flows.snapshots.markers import Markers
+from sdp_meta.spec.snapshot_delivery import SnapshotDelivery
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column, DataFrame
+
+
+def guard_table(
+    rows: DataFrame, *, name: str, keys: Sequence[str], delivery: SnapshotDelivery, ignored: Sequence[str] = ()
+) -> DataFrame:
+    """The rows, in a query that fails if there are none, or if different rows share a key."""
+    guarded = _with_unique_keys(rows, name, keys, delivery.tie_break, ignored) if keys else rows
+    if delivery.allow_empty:
+        return guarded
+    way_out = "If that is meant, set allow_empty, or set marker_path so that an operator can allow it for a day."
+    if delivery.marker_path:
+        # A table has no version to name, so the marker holds for one day.
+        markers, today = Markers(delivery.marker_path, name), datetime.now(timezone.utc).date()
+        if markers.is_set(rows.sparkSession, today, "allow"):
+            return guarded
+        way_out = markers.instruction(today, "allow")
+    message = f"{name}: the snapshot has no rows, so it would delete every row. Nothing was written. {way_out}"
+    return guarded.unionByName(failure_if(rows, rows.limit(1).selectExpr("count(*) = 0 AS fails"), message))
+
+
+def failure_if(like: DataFrame, verdict: DataFrame, message: str) -> DataFrame:
+    """No rows, in the columns of `like`. Running it raises the message if the column `fails` of `verdict` is true."""
+    from pyspark.sql import functions as F
+
+    nothing = verdict.where(_raising(F.col("fails"), F.lit(message), otherwise=False))
+    return nothing.select([F.lit(None).cast(field.dataType).alias(field.name) for field in like.schema])
+
+
+def _with_unique_keys(
+    rows: DataFrame, name: str, keys: Sequence[str], tie_break: str | None, ignored: Sequence[str]
+) -> DataFrame:
+    from pyspark.sql import functions as F
+
+    message = F.concat(
+        F.lit(f"{name}: different rows of the snapshot share the key "),
+        key_text(keys),
+        F.lit(f". Nothing was written. {conflict_advice(tie_break)}"),
+    )
+    winners = one_row_per_key(rows, keys, tie_break=tie_break, ignored=ignored)
+    return winners.where(_raising(F.col(CONFLICT), message, otherwise=True)).drop(CONFLICT)
+
+
+def _raising(condition: Column, message: Column, *, otherwise: bool) -> Column:
+    from pyspark.sql import functions as F
+
+    return F.when(condition, F.raise_error(message).isNull()).otherwise(otherwise)

@@ -1,0 +1,82 @@
+"""Deliveries in every format, and as people save them."""
+
+import gzip
+
+import pytest
+
+from sdp_meta.flows.snapshots import SnapshotError
+from tests.snapshots.deliveries import deliver, rows, snapshots
+
+CLEAN = 'id,name\n1,"Zoë, ""Z"""\n2,\n'
+CLEAN_ROWS = [("1", 'Zoë, "Z"'), ("2", None)]
+
+
+def first(path, **settings):
+    return snapshots(path, **settings)(None)[0]
+
+
+@pytest.mark.parametrize("file_format", ["csv", "json", "parquet", "avro", "orc", "delta"])
+def test_every_format_with_and_without_a_schema(inbox, session, file_format):
+    delivered = session.sql("SELECT 'a' AS v, 1L AS id")
+    delivered.write.format(file_format).option("header", True).save(str(inbox / "v1"))
+    assert first(inbox, format=file_format).first().asDict() == {"v": "a", "id": "1" if file_format == "csv" else 1}
+    typed = first(inbox, format=file_format, schema="id INT, v STRING, later DATE")
+    assert typed.dtypes == [("id", "int"), ("v", "string"), ("later", "date")]
+    assert rows(typed) == [(1, "a", None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("v1.csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig"), {}),
+        ("v1.CSV", CLEAN + ",\n\n", {}),
+        ("v1.csv", CLEAN.encode("cp1252"), {"encoding": "ISO-8859-1"}),
+        ("v1.csv", CLEAN.encode("utf-16"), {"encoding": "UTF-16"}),
+        ("v1.csv.gz", gzip.compress(CLEAN.encode()), {}),
+    ],
+    ids=["windows", "empty rows", "latin", "utf-16", "gzip"],
+)
+def test_csv_as_people_save_it(inbox, name, content, options):
+    deliver(inbox, name, content)
+    frame = first(inbox, options=options)
+    assert (frame.columns, rows(frame)) == (["id", "name"], CLEAN_ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "settings", "message"),
+    [
+        ("v1.csv", "id;v\n1;a\n", {}, "Set the reader option sep"),
+        ("v1.csv", "id,v,w\n1,a,b\n2,a", {}, "could not be read"),
+        ("v1.csv", "id,v\n1,x\n", {"schema": "id INT, v INT"}, "could not be read"),
+        ("v1.csv", "v\nx\n", {"schema": "id INT, v STRING"}, "no column id"),
+        ("v1.csv", CLEAN.encode("cp1252"), {}, "set the reader option encoding"),
+        ("v1.json", '{"id": 1}\n{"id": ', {"format": "json"}, "could not be read"),
+        ("v1.json", '{"ID_": 1}\n', {"format": "json", "schema": "id INT"}, "NULL in every row"),
+        ("v1.parquet", "not parquet", {"format": "parquet"}, "could not be read"),
+    ],
+)
+def test_an_unreadable_version_fails_by_name(inbox, name, content, settings, message):
+    deliver(inbox, name, content)
+    with pytest.raises(SnapshotError, match=rf"(?s)version 1 \(.*/{name}\).*{message}.*\.1\.skip") as raised:
+        first(inbox, **settings)
+    assert "\tat " not in str(raised.value)
+
+
+def test_a_partitioned_version_keeps_its_partition_columns(inbox):
+    deliver(inbox, "dt=2025-01-01/region=eu/a.csv", "id\n1\n")
+    deliver(inbox, "dt=2025-01-01/region=us/a.csv", "id\n2\n")
+    assert rows(first(inbox)) == [("1", "eu"), ("2", "us")]
+
+
+def test_a_csv_without_a_header_takes_the_schema_by_position(inbox):
+    deliver(inbox, "v1.csv", "1,a\n")
+    assert rows(first(inbox, schema="id INT, v STRING", options={"Header": "false"})) == [(1, "a")]
+
+
+def test_a_column_that_a_delivery_lacks_is_named(inbox, caplog):
+    deliver(inbox, "v1.csv", "id,email\n1,a\n")
+    deliver(inbox, "v2.csv", "id,phone\n1,5\n")
+    snapshots(inbox)(1)
+    assert "v2.csv) lacks email" in caplog.text
+    snapshots(inbox, schema="id INT, email STRING")(1)
+    assert "has phone, which the schema leaves out" in caplog.text
