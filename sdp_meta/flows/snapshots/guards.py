@@ -29,7 +29,6 @@ class Census:
     kept_rows: int
     kept_keys: int
     rows_with_key: int
-    garbled_rows: int
     violations: dict[tuple[str, str], int]
 
 
@@ -40,14 +39,14 @@ class Guards:
     delivery: SnapshotDelivery
     rules: SnapshotRules
     metadata_columns: Sequence[str]
-    assumes_utf8: bool
 
     def admit(self, rows: DataFrame, *, baseline: Callable[[], DataFrame | None], is_allowed: bool) -> DataFrame:
         """The rows to apply. `baseline` reads the previous version, and `is_allowed` is an operator's override."""
         if missing := absent([*self.keys, *filter(None, [self.delivery.tie_break])], rows.columns):
             raise SnapshotError(describe_missing(missing, rows.columns))
         census = self._census(rows)
-        self._refuse_misread(census)
+        if census.rows and not census.rows_with_key:
+            raise SnapshotError(f"The key ({', '.join(self.keys)}) is NULL in every row. Is it named differently?")
         self._report_rules(census)
         kept = rows.where(self.rules.is_kept())
         settled = self._settle(kept) if self.keys and census.kept_keys < census.kept_rows else kept
@@ -62,25 +61,15 @@ class Guards:
 
         violations = self.rules.violations()
         has_key = reduce(or_, (F.col(quote(key)).isNotNull() for key in self.keys), F.lit(not self.keys))
-        texts = [quote(name) for name, kind in rows.dtypes if kind == "string" and self.assumes_utf8]
-        is_garbled = F.concat_ws("", *texts).contains("\N{REPLACEMENT CHARACTER}")
-        flags = [F.lit(True), self.rules.is_kept(), has_key, is_garbled, *violations.values()]
+        flags = [F.lit(True), self.rules.is_kept(), has_key, *violations.values()]
         per_key = rows.groupBy(*map(quote, self.keys)).agg(
             F.max(F.hash(*(F.col(quote(name)).isNull() for name in rows.columns))).alias("__read"),
             *(F.count_if(flag).alias(f"__count{index}") for index, flag in enumerate(flags)),
         )
         sums = [f"coalesce(sum(__count{index}), 0)" for index in range(len(flags))]
         counts = per_key.selectExpr("max(__read)", "count_if(__count1 > 0)", *sums).collect()[0]
-        _, keys, total, kept, with_key, garbled, *broken = counts
-        return Census(total, kept, keys, with_key, garbled, dict(zip(violations, broken, strict=True)))
-
-    def _refuse_misread(self, census: Census) -> None:
-        if census.garbled_rows:
-            raise SnapshotError(
-                f"{census.garbled_rows} of its rows are not UTF-8. Save it as UTF-8, or set the reader option encoding."
-            )
-        if census.rows and not census.rows_with_key:
-            raise SnapshotError(f"The key ({', '.join(self.keys)}) is NULL in every row. Is it named differently?")
+        _, keys, total, kept, with_key, *broken = counts
+        return Census(total, kept, keys, with_key, dict(zip(violations, broken, strict=True)))
 
     def _report_rules(self, census: Census) -> None:
         for (action, name), count in census.violations.items():

@@ -74,7 +74,6 @@ class Intake:
             delivery=source.delivery,
             rules=source.rules,
             metadata_columns=list(source.metadata_columns),
-            assumes_utf8=self._reader.assumes_utf8,
         )
         return guards.admit(self._shaped(rows), baseline=self._baseline, is_allowed=is_allowed)
 

@@ -11,6 +11,7 @@ from sdp_meta.flows.snapshots.discovery import Snapshot
 from sdp_meta.flows.snapshots.errors import SnapshotError
 from sdp_meta.flows.snapshots.storage import Listing
 from sdp_meta.names import quote
+from sdp_meta.strategies.csv_rows import sound_rows
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, DataFrameReader, SparkSession
@@ -59,8 +60,7 @@ class SnapshotReader:
         from pyspark.sql import functions as F
 
         if self._is_csv:
-            # Spreadsheets write their empty rows as a line of separators.
-            rows = rows.where(F.coalesce(*(F.col(quote(name)).cast("string") for name in rows.columns)).isNotNull())
+            rows = sound_rows(rows, self.options)
         declared = self.declared
         if declared is None:
             return rows
@@ -69,11 +69,6 @@ class SnapshotReader:
             raise SnapshotError(describe_missing(missing, rows.columns))
         values = {field.name: F.lit(None) if field.name in missing else F.col(quote(field.name)) for field in declared}
         return rows.select([values[field.name].cast(field.dataType).alias(field.name) for field in declared])
-
-    @property
-    def assumes_utf8(self) -> bool:
-        """Spark reads any other CSV without complaint, and loses the letters that it cannot decode."""
-        return self._is_csv and not {"encoding", "charset"} & set(dialect_options("csv", self.options))
 
     @property
     def _is_csv(self) -> bool:

@@ -1,0 +1,125 @@
+"""The table's columns after a load, decided from the two schemas alone. Names match in any case, as in Spark."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pyspark.sql import types as T
+
+from sdp_meta.errors import did_you_mean
+from sdp_meta.strategies.conversion import common_type, is_same, nullable
+from sdp_meta.strategies.definitions import EvolvingStrategy, Strategy, Upsert
+from sdp_meta.strategies.metadata import MetadataColumns
+from sdp_meta.strategies.results import LoadError
+
+_METADATA_TYPES = (T.TimestampType(), T.TimestampType(), T.BooleanType(), T.StringType(), T.StringType())
+
+
+@dataclass
+class Evolution:
+    columns: list[T.StructField] = field(default_factory=list)
+    """The table after the load, with the metadata columns."""
+    added: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    lacking: list[str] = field(default_factory=list)
+    """Columns that stay in the table although the source has none."""
+    widened: list[str] = field(default_factory=list)
+    cast: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def needs_rewrite(self) -> bool:
+        return bool(self.dropped or self.widened)
+
+
+def evolve(source: T.StructType, stored: T.StructType | None, strategy: Strategy) -> Evolution:
+    """`stored` is None if the table is to be made."""
+    delivered = _delivered(source, strategy)
+    metadata = _metadata_fields(strategy.metadata)
+    evolution = Evolution()
+    if stored is None or not isinstance(strategy, EvolvingStrategy):
+        _add(evolution, [*delivered.values(), *metadata.values()], is_evolution=False)
+        return evolution
+    _require(strategy.keys, stored.names, "the table has no key column")
+    if not any(name.lower() in delivered for name in stored.names):
+        raise LoadError(f"the source has none of the table's columns. It has {', '.join(map(repr, source.names))}.")
+    for column in stored:
+        if expected := metadata.pop(column.name.lower(), None):
+            _keep_metadata(evolution, column, expected)
+        else:
+            _keep_data(evolution, column, delivered.pop(column.name.lower(), None), strategy)
+    _add(evolution, [*metadata.values(), *(delivered.values() if strategy.auto_expand else ())], is_evolution=True)
+    _warn(evolution, [] if strategy.auto_expand else [column.name for column in delivered.values()], strategy)
+    return evolution
+
+
+def _delivered(source: T.StructType, strategy: Strategy) -> dict[str, T.StructField]:
+    """The source's data columns. Metadata that it brings from an earlier load is written afresh."""
+    if repeated := [name for name, count in Counter(name.lower() for name in source.names).items() if count > 1]:
+        raise LoadError(f"the source has more than one column called {', '.join(repeated)}.")
+    metadata = _metadata_fields(strategy.metadata)
+    delivered = {column.name.lower(): column for column in source if column.name.lower() not in metadata}
+    typed = [column.name for column in delivered.values() if not isinstance(column.dataType, T.NullType)]
+    if not typed:
+        raise LoadError("the source has no columns. Is it an empty file?")
+    _require(strategy.keys, typed, "the source has no key column")
+    return delivered
+
+
+def _require(wanted: Sequence[str], names: Sequence[str], problem: str) -> None:
+    for name in wanted:
+        if name.lower() not in map(str.lower, names):
+            raise LoadError(f"{problem} '{name}'.{did_you_mean(name, names)} It has {', '.join(map(repr, names))}.")
+
+
+def _metadata_fields(metadata: MetadataColumns) -> dict[str, T.StructField]:
+    return {name.lower(): T.StructField(name, kind) for name, kind in zip(metadata.names, _METADATA_TYPES, strict=True)}
+
+
+def _keep_metadata(evolution: Evolution, column: T.StructField, expected: T.StructField) -> None:
+    if column.dataType != expected.dataType:
+        types = f"{column.dataType.simpleString()}, not {expected.dataType.simpleString()}"
+        raise LoadError(f"its column {column.name} is {types}. Choose another prefix for the metadata columns.")
+    evolution.columns.append(column)
+
+
+def _keep_data(
+    evolution: Evolution, column: T.StructField, delivered: T.StructField | None, strategy: EvolvingStrategy
+) -> None:
+    if delivered is None:
+        (evolution.dropped if strategy.auto_shrink else evolution.lacking).append(column.name)
+        evolution.columns += [] if strategy.auto_shrink else [column]
+        return
+    old, new = column.dataType, delivered.dataType
+    common = common_type(old, new, widen_to_string=strategy.widen_to_string)
+    if common is None:
+        raise LoadError(
+            f"{column.name} is {old.simpleString()} in the table and {new.simpleString()} in the source, and neither "
+            "holds the other without loss. Cast the source's column, or set widen_to_string if both are simple types."
+        )
+    for before, changes in ((old, evolution.widened), (new, evolution.cast)):
+        if not is_same(before, common):
+            changes.append(f"{column.name}: {before.simpleString()}->{common.simpleString()}")
+    evolution.columns.append(T.StructField(column.name, common, column.nullable, column.metadata))
+
+
+def _add(evolution: Evolution, columns: Sequence[T.StructField], *, is_evolution: bool) -> None:
+    for column in columns:
+        if isinstance(column.dataType, T.NullType):
+            evolution.warnings.append(f"The source's {column.name} is left out: it is all NULL, and has no type.")
+            continue
+        evolution.columns.append(T.StructField(column.name, nullable(column.dataType), True, column.metadata))
+        evolution.added += [column.name] if is_evolution else []
+
+
+def _warn(evolution: Evolution, left_out: Sequence[str], strategy: Strategy) -> None:
+    effect = "Stored values are kept, and new rows get NULL" if isinstance(strategy, Upsert) else "Its rows get NULL"
+    required = [column.name for column in evolution.columns if not column.nullable and evolution.needs_rewrite]
+    for names, warning in (
+        (evolution.lacking, f"The source lacks {{}}. {effect}."),
+        (evolution.dropped, "The source lacks {}, which auto_shrink drops from the table."),
+        (left_out, "The source's {} is left out, since auto_expand is off."),
+        (required, "Changing the columns rewrites the table, which lifts NOT NULL from {}."),
+    ):
+        if names:
+            evolution.warnings.append(warning.format(", ".join(names)))

@@ -1,0 +1,108 @@
+"""The Delta table that a load writes. Each method that writes makes one commit."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sdp_meta.names import quote, split_name
+from sdp_meta.strategies.results import LoadError
+
+_NO_TABLE_AT_PATH = re.compile(r"PATH_NOT_FOUND|DELTA_(PATH_DOES_NOT_EXIST|MISSING_DELTA_TABLE|TABLE_NOT_FOUND)")
+# Delta keeps these itself, and refuses or misreads them in a table's definition.
+_MANAGED_PROPERTY = re.compile(r"delta\.(columnMapping\.maxColumnId|rowTracking\.materialized.*)|clusteringColumns")
+_RECENT_COMMITS = 5
+
+
+class Target:
+    def __init__(self, spark: SparkSession, name: str | os.PathLike[str]) -> None:
+        self.spark = spark
+        text = os.fspath(name)
+        self._path = None
+        if not isinstance(name, str) or "/" in text:
+            self._path = text if text.startswith("/") or urlsplit(text).scheme else os.path.abspath(text)
+        self.sql_name = f"delta.{quote(self._path)}" if self._path else quote(*split_name(text))
+        self._tag = f"sdp-meta load {uuid4()}"
+
+    def read(self) -> DataFrame | None:
+        """The table's rows, or None if there is no table yet."""
+        return self._read_path(self._path) if self._path else self._read_table()
+
+    def create(self, rows: DataFrame) -> None:
+        schema = "" if self._path else quote(*split_name(self.sql_name)[:-1])
+        if schema and not self.spark.catalog.databaseExists(schema):
+            self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        self._writer(rows).using("delta").create()
+
+    def recreate(self, rows: DataFrame) -> None:
+        self._writer(rows).using("delta").createOrReplace()
+
+    def append(self, rows: DataFrame) -> None:
+        self._writer(rows).option("mergeSchema", "true").append()
+
+    def overwrite(self, rows: DataFrame) -> None:
+        self._writer(rows).option("mergeSchema", "true").overwrite(F.lit(True))
+
+    def rewrite(self, rows: DataFrame) -> None:
+        """Replace the rows and the columns, and keep the layout, the comment and the properties.
+
+        Altering a column in place would need column mapping or type widening, which lock other readers out.
+        """
+        detail = self.spark.sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()
+        partitions, clusters = detail["partitionColumns"], detail.get("clusteringColumns") or []
+        if lost := [name for name in partitions if name not in rows.columns]:
+            raise LoadError(f"auto_shrink would drop {', '.join(lost)}, by which the table is partitioned.")
+        writer = self._writer(rows).using("delta")
+        for name, value in {**detail["properties"], "comment": detail["description"]}.items():
+            if value is not None and not _MANAGED_PROPERTY.fullmatch(name):
+                writer = writer.tableProperty(name, value)
+        if partitions:
+            writer = writer.partitionedBy(*(F.col(quote(name)) for name in partitions))
+        (writer.clusterBy(*clusters) if clusters else writer).replace()
+
+    def merge(self, changes: DataFrame, clauses: str) -> None:
+        """Run a MERGE of `change` into `stored`."""
+        with self._view(changes) as view:
+            self.spark.sql(f"MERGE INTO {self.sql_name} AS stored USING {view} AS change {clauses}")
+
+    def rows_written(self) -> int | None:
+        """From this load's own commit, which spares a second pass over the source. None if it is not found."""
+        history = self.spark.sql(f"DESCRIBE HISTORY {self.sql_name} LIMIT {_RECENT_COMMITS}").collect()
+        metrics = next((commit["operationMetrics"] for commit in history if commit["userMetadata"] == self._tag), None)
+        return int(metrics["numOutputRows"]) if metrics and "numOutputRows" in metrics else None
+
+    def _writer(self, rows: DataFrame) -> Any:
+        return rows.writeTo(self.sql_name).option("userMetadata", self._tag)
+
+    def _read_path(self, path: str) -> DataFrame | None:
+        try:
+            rows = self.spark.read.format("delta").load(path)
+            return rows if rows.columns else None  # Spark Connect looks only when it is asked for the columns.
+        except AnalysisException as error:
+            if _NO_TABLE_AT_PATH.search(str(error)):
+                return None
+            raise
+
+    def _read_table(self) -> DataFrame | None:
+        if not self.spark.catalog.tableExists(self.sql_name):
+            return None
+        description = self.spark.sql(f"DESCRIBE TABLE EXTENDED {self.sql_name}").collect()
+        if not any(row[0] == "Provider" and row[1].lower() == "delta" for row in description):
+            raise LoadError("it is not a Delta table.")
+        return self.spark.table(self.sql_name)
+
+    @contextmanager
+    def _view(self, rows: DataFrame) -> Iterator[str]:
+        name = f"sdp_meta_changes_{uuid4().hex}"
+        rows.createOrReplaceTempView(name)
+        try:
+            yield name
+        finally:
+            self.spark.catalog.dropTempView(name)
