@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from delta.tables import DeltaTable
 from deltalake import DeltaTable as OtherReader
@@ -21,7 +23,7 @@ def test_tables_views_and_functions_of_two_catalogs_outlive_the_session(tmp_path
             """BEGIN
               CREATE SCHEMA a_b.c; CREATE SCHEMA IF NOT EXISTS a.b_c; -- a.b_c.t; in a comment
               CREATE TABLE a_b.c.t AS SELECT 'from a_b.c.t; é😀' AS note;
-              CREATE VIEW a.b_c.v (loud) AS SELECT upper(t.note) FROM a_b.c.t;
+              CREATE VIEW a.b_c.v (loud) AS SELECT upper(t.note) AS loud FROM a_b.c.t;
               CREATE FUNCTION a.b_c.twice(x INT) RETURNS INT RETURN x * 2;
               CREATE VIEW gone AS SELECT 1 AS one;
             END"""
@@ -35,6 +37,7 @@ def test_tables_views_and_functions_of_two_catalogs_outlive_the_session(tmp_path
         assert rows(spark.table("a.b_c.v")) == [("FROM A_B.C.T; É😀",)]
         assert rows(spark.sql("WITH t AS (SELECT a.b_c.twice(2) AS n) SELECT n FROM t")) == [(4,)]
         assert rows(spark.range(1, 2).select(expr("a.b_c.twice(3)")).where("1 IN (SELECT 1)")) == [(6,)]
+        assert spark.range(3).where("a.b_c.twice(id) = 4 AND EXISTS (SELECT * FROM a.b_c.v)").first().id == 2
         assert [(row[0], row[1]) for row in rows(spark.sql("SHOW TABLES IN a.b_c"))] == [("a.b_c", "t"), ("a.b_c", "v")]
         assert rows(spark.sql("SHOW CATALOGS")) == [("a",), ("a_b",), ("main",)]
         assert spark.catalog.tableExists("a.b_c.t")
@@ -48,6 +51,117 @@ def test_tables_views_and_functions_of_two_catalogs_outlive_the_session(tmp_path
         assert OtherReader(root / "a_b" / "c" / "t").version() == 0
         spark.sql("DROP SCHEMA a_b.c CASCADE")
         assert second.tables() == ["a.b_c.t"]
+
+
+@pytest.fixture
+def later(tmp_path):
+    """Runs each script in a session of its own, as separate processes would, and returns the last one's rows."""
+
+    def run(*scripts):
+        for script in scripts:
+            with Warehouse(tmp_path / "w", mounts=Mounts({"s3://bucket": tmp_path / "data"})) as warehouse:
+                result = rows(warehouse.spark.sql(script))
+        return result
+
+    return run
+
+
+def test_a_script_may_change_catalog_and_schema_as_it_goes(later):
+    script = """BEGIN
+      USE CATALOG `my-cat`; CREATE SCHEMA s; USE SCHEMA s;
+      CREATE FUNCTION twice(x INT) RETURNS INT RETURN x * 2;
+      CREATE VIEW v AS SELECT twice(2) AS n;
+      USE main.default; CREATE VIEW v AS SELECT 0 AS n;
+    END;"""
+    assert later(script, "SELECT * FROM `my-cat`.s.v, v") == [(4, 0)]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("CREATE VIEW IF NOT EXISTS v AS SELECT 2 AS n", 1),
+        ("ALTER VIEW v AS SELECT 2 AS n", 2),
+        ("BEGIN IF false THEN CREATE OR REPLACE VIEW v AS SELECT 2 AS n; END IF; END", 1),
+        ("BEGIN DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END; CREATE VIEW v AS SELECT 2 AS n; END", 1),
+        ("BEGIN DROP VIEW v; CREATE VIEW IF NOT EXISTS v AS SELECT 2 AS n; END", 2),
+        ("BEGIN CREATE VIEW w AS SELECT 2 AS n; DROP VIEW v; ALTER VIEW w RENAME TO v; END", 2),
+        ("BEGIN CREATE TEMP VIEW v AS SELECT 2 AS n; SELECT * FROM v; DROP VIEW v; END", 1),
+        (
+            "BEGIN IF true THEN CREATE OR REPLACE VIEW v AS SELECT 2 AS n; "
+            "ELSE CREATE OR REPLACE VIEW v AS SELECT 3 AS n; END IF; END",
+            2,
+        ),
+    ],
+)
+def test_the_view_that_is_kept_is_the_one_that_spark_made(later, script, expected):
+    assert later("CREATE VIEW v AS SELECT 1 AS n", script, "SELECT n FROM v") == [(expected,)]
+
+
+def test_what_a_script_did_before_it_failed_is_kept(later):
+    later("CREATE FUNCTION f() RETURNS INT RETURN 1")
+    with pytest.raises(AnalysisException, match="missing"):
+        later("BEGIN CREATE OR REPLACE FUNCTION f() RETURNS INT RETURN 2; DROP TABLE missing; DROP FUNCTION f; END")
+    assert later("SELECT f()") == [(2,)]
+
+
+def test_a_view_whose_source_has_gone_can_be_mended(later):
+    broken = "BEGIN CREATE VIEW base AS SELECT 1 AS n; CREATE VIEW v AS SELECT n FROM base; DROP VIEW base; END"
+    assert later(broken, "BEGIN CREATE OR REPLACE VIEW v AS SELECT 2 AS n; SELECT n FROM v; END") == [(2,)]
+
+
+def test_a_with_name_hides_a_stored_one_only_where_it_is_visible(later):
+    query = "WITH v AS (SELECT n + 1 AS n FROM v) SELECT n FROM v"
+    assert later("CREATE VIEW v AS SELECT 1 AS n", query) == [(2,)]
+
+
+def test_functions_for_row_filters_and_masks_work(later):
+    script = """BEGIN
+      CREATE FUNCTION visible(region STRING) RETURN is_account_group_member('admins') OR region = 'EU';
+      CREATE FUNCTION mask(text STRING) RETURN mask(text);
+      CREATE FUNCTION digits() RETURNS TABLE (n INT) RETURN SELECT 7 AS n;
+    END"""
+    query = "SELECT visible('EU'), visible('US'), main.default.mask('Ab1'), n FROM digits()"
+    assert later(script, query) == [(True, False, "Xxn", 7)]
+
+
+def test_an_external_table_outlives_the_session_and_its_files_outlive_it(later, tmp_path):
+    file = tmp_path / "data" / "codes" / "year=2024" / "a.csv"
+    file.parent.mkdir(parents=True)
+    file.write_text("code;n\nEU;1\n")
+    create = """CREATE TABLE codes (code STRING, n INT, year INT) USING csv OPTIONS (header true, sep ';')
+        PARTITIONED BY (year) LOCATION 's3://bucket/codes'"""
+    assert later(create, "SELECT * FROM codes") == [("EU", 1, 2024)]
+    assert later("SHOW TABLES") == [("main.default", "codes", False)]
+    assert later("DROP TABLE codes", "SHOW TABLES") == []
+    assert file.is_file()
+
+
+def test_a_managed_table_can_be_altered_renamed_and_dropped_by_later_sessions(later, tmp_path):
+    later("CREATE TABLE _t (id INT) CLUSTER BY (id)", "ALTER TABLE _t ADD COLUMN note STRING")
+    later("ALTER TABLE _t RENAME TO u")
+    assert later("SHOW COLUMNS IN u") == [("id",), ("note",)]
+    later("DROP TABLE u")
+    assert list((tmp_path / "w" / "main" / "default").iterdir()) == []
+
+
+def test_a_table_that_another_process_dropped_can_be_made_again(warehouse):
+    warehouse.spark.sql("CREATE TABLE t (id INT)")
+    shutil.rmtree(warehouse.path / "main" / "default" / "t")
+    warehouse.spark.sql("CREATE TABLE IF NOT EXISTS t (other INT)")
+    assert warehouse.spark.table("t").columns == ["other"]
+
+
+def test_a_managed_table_that_is_not_delta_is_refused(warehouse):
+    with pytest.raises(SdpMetaError, match=r"Give main\.default\.t a LOCATION"):
+        warehouse.spark.sql("CREATE TABLE t (id INT) USING parquet")
+    assert not warehouse.spark.catalog.tableExists("t")
+
+
+def test_execute_immediate_is_followed_or_refused_by_name(later):
+    assert later("CREATE VIEW v AS SELECT 1 AS n", "EXECUTE IMMEDIATE 'SELECT n FROM main.default.v'") == [(1,)]
+    for text in ("'SELECT n FROM ' || 'v'", "'DROP VIEW v'"):
+        with pytest.raises(SdpMetaError, match="cannot follow the names in EXECUTE IMMEDIATE"):
+            later(f"EXECUTE IMMEDIATE {text}")
 
 
 def test_errors_show_the_users_own_names(warehouse):

@@ -2,20 +2,24 @@
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pyspark.sql import SparkSession
 
-from sdp_meta.names import split_name
+from sdp_meta.local.table_name import Namespace
+from sdp_meta.names import quote, split_name
 
-Kind = Literal["table", "schema", "function", "table function", "location"]
+Kind = Literal["table", "schema", "function", "table function", "location", "statement"]
+
+READING_RULES = ("TableName", "Table", "Stream", "FunctionTableSubqueryArgument")
+USE_RULES = ("Use", "UseNamespace")
 
 _ASCII_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 _SCHEMA_RULE = re.compile(r".*Namespace.*|Use|AnalyzeTables|Show(Tables|TableExtended|Views|Functions)")
 _FUNCTION_RULE = re.compile(r".*Function|DescribeFuncName")
-_NOT_IN_THE_CATALOG = re.compile(r".*Variable|Call|.*Procedures?")
+_NOT_IN_THE_CATALOG = re.compile(r".*Variable|.*Cursor.*|Call|.*Procedures?")
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _LITERAL = r"'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\""
 _NAME = r"(?:`(?:[^`]|``)+`|\w+)(?:\.(?:`(?:[^`]|``)+`|\w+))*"
@@ -56,9 +60,18 @@ def find_references(spark: SparkSession, sql: str) -> list[Reference]:
     tree = _Tree(spark, sql)
     if tree.has_errors:
         return []
-    common_tables = {tree.parts(node.getChild(0))[0].lower() for node in tree.find("namedQuery")}
-    names = (ref for ref in _names(tree) if len(ref.parts) > 1 or ref.parts[0].lower() not in common_tables)
-    return sorted([*names, *_functions(tree), *_locations(tree)], key=lambda reference: reference.start)
+    found = [*_without_common_tables(tree, _names(tree)), *_functions(tree), *_locations(tree)]
+    if "IMMEDIATE" in code.upper():
+        found += _dynamic_statements(tree)
+    return sorted(found, key=lambda reference: reference.start)
+
+
+def in_their_namespaces(references: Iterable[Reference], start: Namespace) -> Iterator[tuple[Reference, Namespace]]:
+    """Each reference with the schema that is current where it stands, which a script may change."""
+    for reference in references:
+        yield reference, start
+        if reference.rule in USE_RULES:
+            start = start.namespace(reference.parts)
 
 
 class _Tree:
@@ -68,10 +81,16 @@ class _Tree:
         lexer = grammar.SqlBaseLexer(antlr.CharStreams.fromString(sql.translate(_ASCII_UPPER)))
         self._parser = grammar.SqlBaseParser(antlr.CommonTokenStream(lexer))
         self._parser.removeErrorListeners()
-        self._root = self._parser.compoundOrSingleStatement()
+        # As in Spark: the quick mode reads nearly everything, and only the exact one can call SQL wrong.
+        for mode in (antlr.atn.PredictionMode.SLL, antlr.atn.PredictionMode.LL):
+            self._parser.reset()
+            self._parser.getInterpreter().setPredictionMode(mode)
+            self._root = self._parser.compoundOrSingleStatement()
+            self.has_errors = self._parser.getNumberOfSyntaxErrors() > 0
+            if not self.has_errors:
+                break
         self._find_all = antlr.tree.xpath.XPath.findAll
         self._sql = sql
-        self.has_errors = self._parser.getNumberOfSyntaxErrors() > 0
 
     def find(self, path: str) -> list[Any]:
         return list(self._find_all(self._root, f"//{path}", self._parser).toArray())
@@ -87,7 +106,7 @@ class _Tree:
         if literal := re.fullmatch(r"IDENTIFIER\s*\(\s*'([^']*)'\s*\)", text, re.IGNORECASE):
             return split_name(literal[1])
         code = code_only(text)
-        return () if re.match(r"IDENTIFIER\s*\(", code, re.IGNORECASE) else split_name(code)
+        return () if re.search(r"\bIDENTIFIER\s*\(", code, re.IGNORECASE) else split_name(code)
 
 
 def _rule(node: Any) -> str:
@@ -117,6 +136,24 @@ def _names(tree: _Tree) -> Iterator[Reference]:
         if (bracket := parent.RIGHT_PAREN()) is not None:
             stop = bracket.getSymbol().getStopIndex() + 1
         yield Reference("table", "Stream", tree.parts(stream), start, stop, has_alias=tree.span(parent)[1] != stop)
+
+
+def _without_common_tables(tree: _Tree, references: Iterable[Reference]) -> Iterator[Reference]:
+    """A WITH name is visible from its own end, or its start if it is recursive, to the end of its query."""
+    scopes = []
+    for node in tree.find("namedQuery"):
+        clause = node.getParent()
+        start = tree.span(node)[0 if clause.RECURSIVE() else 1]
+        scopes.append((tree.parts(node.getChild(0))[0].lower(), range(start, tree.span(clause.getParent())[1])))
+    for reference in references:
+        name = quote(*reference.parts).lower() if reference.rule in READING_RULES else None
+        if not any(name == quote(common) and reference.start in scope for common, scope in scopes):
+            yield reference
+
+
+def _dynamic_statements(tree: _Tree) -> Iterator[Reference]:
+    for node in tree.find("executeImmediate/expression"):
+        yield Reference("statement", "ExecuteImmediate", (tree.text(node),), *tree.span(node))
 
 
 def _functions(tree: _Tree) -> Iterator[Reference]:

@@ -3,10 +3,19 @@
 import re
 from typing import TYPE_CHECKING
 
+from pyspark.errors import AnalysisException
+
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.local.event_log import read_event_log
 from sdp_meta.local.session.definition import defining
-from sdp_meta.local.session.references import Reference, code_only, find_references
+from sdp_meta.local.session.references import (
+    READING_RULES,
+    USE_RULES,
+    Reference,
+    code_only,
+    find_references,
+    in_their_namespaces,
+)
 from sdp_meta.local.session.refusals import DATA_CHANGING_RULES, TABLE_CHANGING_RULES
 from sdp_meta.local.table_name import Namespace, TableName
 from sdp_meta.names import quote, split_name, sql_string
@@ -16,9 +25,10 @@ if TYPE_CHECKING:
 
 DEFINING_RULES = ("CreateView", "AlterViewQuery", "CreateUserDefinedFunction")
 DROPPING_RULES = ("DropView", "DropFunction")
+_ROUTINE_RULES = DEFINING_RULES + DROPPING_RULES
 _PATH_FORMATS = ("delta", "parquet", "csv", "json", "orc", "avro", "text", "xml", "binaryfile")
 _PLACEHOLDER_BODIES = {"view": " AS SELECT 1 AS placeholder", "function": "() RETURNS INT RETURN 1"}
-_READING_RULES = ("TableName", "Table", "Stream", "FunctionTableSubqueryArgument")
+_PLAIN_LITERAL = re.compile(r"(['\"])((?!\1)[^\\])*\1")
 
 
 def is_temporary(sql: str, reference: Reference) -> bool:
@@ -32,20 +42,24 @@ class Rewriter:
         self._shim = shim
         self._catalog = shim.catalog
         self._namespace = namespace
+        self._redefined: set[tuple[str, TableName]] = set()
 
     def statement(self, sql: str, references: list[Reference]) -> str:
         edits: list[tuple[int, int, str]] = []
+        temporary = {ref.parts[0].lower() for ref in references if ref.kind == "table" and is_temporary(sql, ref)}
+        placed = list(in_their_namespaces(references, self._namespace))
         # A placeholder must not replace a view that another part of the script reads, so those come first.
-        for reference in sorted(references, key=lambda ref: ref.rule not in DEFINING_RULES + DROPPING_RULES):
-            if not is_temporary(sql, reference) and (edit := self._edit(reference)):
+        for reference, namespace in sorted(placed, key=lambda pair: pair[0].rule not in _ROUTINE_RULES):
+            self._namespace = namespace
+            is_own_view = reference.kind == "table" and ".".join(reference.parts).lower() in temporary
+            if not (is_own_view or is_temporary(sql, reference)) and (edit := self._edit(reference)):
                 edits.append(edit)
-            if reference.rule == "Use" or reference.rule == "UseNamespace":
-                self._namespace = self._namespace.namespace(reference.parts)
-        end = len(sql)
-        for start, stop, text in sorted(edits, reverse=True):
-            # A name inside event_log(...) goes with the call.
-            sql, end = (sql[:start] + text + sql[stop:], start) if stop <= end else (sql, end)
-        return sql
+        pieces, end = [], 0
+        for start, stop, text in sorted(edits):
+            if start >= end:  # A name inside event_log(...) goes with the call.
+                pieces += [sql[end:start], text]
+                end = stop
+        return "".join(pieces) + sql[end:]
 
     def expression(self, expression: str) -> str:
         sql = f"SELECT {expression}"
@@ -57,12 +71,16 @@ class Rewriter:
 
     def _edit(self, reference: Reference) -> tuple[int, int, str] | None:
         text: str | None
+        if self._catalog.is_physical(reference.parts):
+            return None
         if reference.kind in ("function", "table function"):
             if (whole_call := self._platform_function(reference)) is not None:
                 return reference.start, reference.rule_stop, whole_call
             text = self._function(reference)
         elif reference.kind == "location":
             text = sql_string(self._shim.mounts.resolve(reference.parts[0]))
+        elif reference.kind == "statement":
+            text = self._dynamic_statement(reference.parts[0])
         else:
             text = self._schema(reference) if reference.kind == "schema" else self._table(reference)
         return None if text is None else (reference.start, reference.stop, text)
@@ -72,20 +90,34 @@ class Rewriter:
         physical = self._catalog.physical_schema(namespace)
         if reference.rule == "CreateNamespace":
             return f"{physical} LOCATION {sql_string(str(self._catalog.layout.schema(namespace)))}"
-        # A statement about a schema sees everything in it.
-        for table in self._catalog.layout.tables():
-            if table.namespace == namespace:
-                self._catalog.physical_table(table)
+        if reference.rule not in USE_RULES:
+            self.enter_schema(namespace)
+        return physical
+
+    def enter_schema(self, namespace: Namespace) -> None:
+        """Let Spark see everything in a schema, for a statement that lists it or drops it."""
+        for table in self._catalog.stored_tables(namespace):
+            self._catalog.physical_table(table)
         for kind in _PLACEHOLDER_BODIES:
             for name in self._shim.routines.names(kind, namespace):
                 self._enter_routine(kind, name, placeholder=True)
-        return physical
+
+    def _dynamic_statement(self, expression: str) -> str:
+        sql = expression[1:-1]
+        references = find_references(self._shim.spark, sql)
+        changes_catalog = any(ref.rule in _ROUTINE_RULES + USE_RULES or ref.kind == "location" for ref in references)
+        if changes_catalog or not _PLAIN_LITERAL.fullmatch(expression):
+            raise SdpMetaError(
+                f"The local shim cannot follow the names in EXECUTE IMMEDIATE {expression}. It takes one plain literal "
+                "that holds no USE, LOCATION, view or function. Write the statement out; in a migration, Jinja can."
+            )
+        return sql_string(Rewriter(self._shim, self._namespace).statement(sql, references))
 
     def _table(self, reference: Reference) -> str | None:
         parts = reference.parts
         if len(parts) == 2 and parts[0].lower() in _PATH_FORMATS and re.search(r"[/\\]", parts[1]):
             return quote(parts[0], self._shim.mounts.resolve(parts[1]))
-        if reference.rule in _READING_RULES and (view := self._as_temporary_view(reference)):
+        if reference.rule in READING_RULES and (view := self._as_temporary_view(reference)):
             return view if reference.has_alias else f"{view} AS {quote(parts[-1])}"
         if self._shim.is_temporary_view(parts):
             return None
@@ -94,7 +126,7 @@ class Rewriter:
             self._shim.refuse_on_pipeline_table(name, "this statement")
         elif DATA_CHANGING_RULES.fullmatch(reference.rule):
             self._shim.refuse_on_pipeline_table(name, "a write", only_materialized_views=True)
-        self._enter_routine("view", name, placeholder=reference.rule in DEFINING_RULES + DROPPING_RULES)
+        self._enter_routine("view", name, placeholder=reference.rule in _ROUTINE_RULES)
         return self._catalog.physical_table(name)
 
     def _as_temporary_view(self, reference: Reference) -> str | None:
@@ -117,27 +149,41 @@ class Rewriter:
             return sql_string(self._namespace.catalog)
         if reference.rule == "Call" and name in ("current_schema", "current_database"):
             return sql_string(self._namespace.schema)
+        if reference.rule == "Call" and name in ("is_account_group_member", "is_member"):
+            return "false"  # A laptop has no groups.
         return None
 
     def _function(self, reference: Reference) -> str | None:
         name = self._namespace.table(reference.parts)
-        is_stored = self._enter_routine("function", name, placeholder=reference.rule in DEFINING_RULES + DROPPING_RULES)
-        if len(reference.parts) == 1 and not is_stored and reference.rule not in DEFINING_RULES:
+        is_defined = ("function", name) in self._redefined or self._shim.routines.get("function", name)
+        # A built-in function goes before a stored one of the same name.
+        if is_defined and reference.rule == "Call" and self._catalog.is_built_in(".".join(reference.parts)):
+            return None
+        is_stored = self._enter_routine("function", name, placeholder=reference.rule in _ROUTINE_RULES)
+        if len(reference.parts) == 1 and not is_stored and ("function", name) not in self._redefined:
             return None
         return quote(self._catalog.physical_schema(name.namespace), name.table)
 
     def _enter_routine(self, kind: str, name: TableName, *, placeholder: bool) -> bool:
         """Create a stored view or function in Spark's catalog. To be dropped or replaced, it only has to exist."""
+        if placeholder:
+            self._redefined.add((kind, name))
         routine = self._shim.routines.get(kind, name)
-        if routine is None:
-            return False
-        if placeholder and self._catalog.holds(kind, name):
-            return True
+        if routine is None or (placeholder and self._catalog.holds(kind, name)):
+            return routine is not None
+        try:
+            self._create(kind, name, _PLACEHOLDER_BODIES[kind] if placeholder else routine.body, routine.namespace)
+        except AnalysisException:
+            # The script may be mending a view whose table has gone.
+            if placeholder or (kind, name) not in self._redefined:
+                raise
+        return True
+
+    def _create(self, kind: str, name: TableName, body: str, namespace: Namespace) -> None:
         header = f"CREATE OR REPLACE {kind} "
-        sql = f"{header}stored{_PLACEHOLDER_BODIES[kind] if placeholder else routine.body}"
+        sql = f"{header}stored{body}"
         uses = [ref for ref in find_references(self._shim.spark, sql) if ref.start > len(header)]
         with defining(None):
-            body = Rewriter(self._shim, routine.namespace).statement(sql, uses).removeprefix(f"{header}stored")
+            rewritten = Rewriter(self._shim, namespace).statement(sql, uses).removeprefix(f"{header}stored")
         physical = quote(self._catalog.physical_schema(name.namespace), name.table)
-        self._shim.spark._jsparkSession.sql(f"{header}{physical}{body}")
-        return True
+        self._shim.spark._jsparkSession.sql(f"{header}{physical}{rewritten}")

@@ -1,7 +1,6 @@
 """Run a user's SQL statement or script against the warehouse's catalog."""
 
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,47 +9,74 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType
 
 from sdp_meta.local.session import refusals
+from sdp_meta.local.session.catalog_changes import CatalogChanges
 from sdp_meta.local.session.definition import defining
-from sdp_meta.local.session.references import Reference, code_only, find_references
-from sdp_meta.local.session.rewriting import DEFINING_RULES, DROPPING_RULES, Rewriter, is_temporary
-from sdp_meta.local.session.routines import Routine
+from sdp_meta.local.session.references import USE_RULES, code_only, find_references, in_their_namespaces
+from sdp_meta.local.session.rewriting import Rewriter
 from sdp_meta.local.table_name import Namespace
-from sdp_meta.names import split_name, sql_string
+from sdp_meta.names import quote, split_name, sql_string
 
 if TYPE_CHECKING:
     from sdp_meta.local.session.shim import SessionShim
 
-_USE_CATALOG = re.compile(r"\s*(?:USE|SET)\s+CATALOG\s+([^\s;]+)[\s;]*", re.IGNORECASE)
+_USE_CATALOG = re.compile(
+    r"(?:^|;|\b(?:BEGIN|THEN|ELSE)\b)\s*((?:USE|SET)\s+CATALOG\s+(`(?:[^`]|``)+`|\w+))\s*(?=;|$)", re.IGNORECASE
+)
+_LISTS_CURRENT_SCHEMA = re.compile(r"\s*SHOW\s+(TABLES?|VIEWS|(\w+\s+)?FUNCTIONS)\b", re.IGNORECASE)
 _SHOW_CATALOGS = re.compile(r"\s*SHOW\s+CATALOGS[\s;]*", re.IGNORECASE)
 _SHOW_SCHEMAS = re.compile(r"\s*SHOW\s+(?:SCHEMAS|DATABASES)(?:\s+(?:IN|FROM)\s+([^\s;]+))?[\s;]*", re.IGNORECASE)
 _PRINTS_NAMES = re.compile(r"\s*(SHOW|DESC|DESCRIBE|EXPLAIN)\s+(?!HISTORY\s)", re.IGNORECASE)
-_REJECTED = re.compile(r"PARSE_SYNTAX_ERROR|UNSUPPORTED|_LEGACY_ERROR|Operation not allowed|not support", re.IGNORECASE)
+_REJECTED = re.compile(
+    r"PARSE_SYNTAX_ERROR|INVALID_STATEMENT_OR_CLAUSE|UNSUPPORTED|_LEGACY_ERROR|Operation not allowed|not support",
+    re.IGNORECASE,
+)
 
 
 def run_statement(shim: "SessionShim", sql: str, execute: Callable[[str], DataFrame]) -> DataFrame:
-    code = code_only(sql)
-    references = find_references(shim.spark, sql)
+    sql = _with_catalogs_as_schemas(shim, sql)
+    code, references = code_only(sql), find_references(shim.spark, sql)
     changes_data = any(refusals.DATA_CHANGING_RULES.fullmatch(reference.rule) for reference in references)
     refusals.refuse_commands_in_definitions(code, changes_data=changes_data)
     if (answer := _about_catalogs(shim, code)) is not None:
         return execute(answer)
-    rewritten = Rewriter(shim, shim.catalog.current).statement(sql, references)
+    placed = list(in_their_namespaces(references, shim.catalog.current))
+    if uses := [namespace.namespace(ref.parts) for ref, namespace in placed if ref.rule in USE_RULES]:
+        _refuse_use_in_datasets()
+    rewriter = Rewriter(shim, shim.catalog.current)
+    if not references and _LISTS_CURRENT_SCHEMA.match(code):
+        rewriter.enter_schema(shim.catalog.current)
+    rewritten = rewriter.statement(sql, references)
+    changes = CatalogChanges(shim, sql, rewritten, placed)
     try:
         result = execute(rewritten)
     except PySparkException as error:
-        _keep_catalog_changes(shim, sql, references, succeeded=False)
+        uses = uses and [shim.catalog.current]
         if _REJECTED.search(str(error)) and (explained := refusals.databricks_only_error(code)):
             raise explained from error
         raise
-    _keep_catalog_changes(shim, sql, references, succeeded=True)
+    finally:
+        if uses:
+            shim.catalog.use(uses[-1])
+        changes.keep()
     return _with_users_names(shim, result) if _PRINTS_NAMES.match(code) else result
+
+
+def _refuse_use_in_datasets() -> None:
+    refusals.refuse_in(("dataset function",), "USE", "it changes the session, which all flows share.")
+
+
+def _with_catalogs_as_schemas(shim: "SessionShim", sql: str) -> str:
+    """Spark has no USE CATALOG. It amounts to using the catalog's default schema, and locally any catalog exists."""
+    for use in reversed(list(_USE_CATALOG.finditer(code_only(sql)))):
+        _refuse_use_in_datasets()
+        namespace = Namespace(split_name(use[2])[0], "default")
+        shim.catalog.layout.schema(namespace).mkdir(parents=True, exist_ok=True)
+        sql = f"{sql[: use.start(1)]}USE {quote(namespace.catalog, namespace.schema)}{sql[use.end(1) :]}"
+    return sql
 
 
 def _about_catalogs(shim: "SessionShim", code: str) -> str | None:
     """A query that answers a statement about catalogs, of which Spark knows nothing."""
-    if use := _USE_CATALOG.fullmatch(code):
-        _use(shim, Namespace(split_name(use[1])[0], "default"), create=True)
-        return "SELECT 1 AS result WHERE false"
     if _SHOW_CATALOGS.fullmatch(code):
         return _listing("catalog", sorted({namespace.catalog for namespace in shim.catalog.layout.namespaces()}))
     if show := _SHOW_SCHEMAS.fullmatch(code):
@@ -61,45 +87,6 @@ def _about_catalogs(shim: "SessionShim", code: str) -> str | None:
 
 def _listing(column: str, values: Sequence[str]) -> str:
     return f"SELECT explode(CAST(array({', '.join(map(sql_string, values))}) AS array<string>)) AS {column}"
-
-
-def _use(shim: "SessionShim", namespace: Namespace, *, create: bool = False) -> None:
-    refusals.refuse_in(("dataset function",), "USE", "it changes the session, which all flows share.")
-    if create:
-        shim.catalog.layout.schema(namespace).mkdir(parents=True, exist_ok=True)
-    shim.catalog.use(namespace)
-
-
-def _keep_catalog_changes(shim: "SessionShim", sql: str, references: list[Reference], *, succeeded: bool) -> None:
-    """Store what happened to views and functions. A script may have failed part-way, so Spark's catalog decides."""
-    catalog, routines = shim.catalog, shim.routines
-    for reference, following in zip(references, [*references[1:], None], strict=False):
-        if reference.rule in ("Use", "UseNamespace") and succeeded:
-            _use(shim, catalog.current.namespace(reference.parts))
-        elif reference.rule == "DropNamespace":
-            namespace = catalog.current.namespace(reference.parts)
-            if not catalog.layout.schema(namespace).is_dir():
-                shutil.rmtree(catalog.layout.definitions(namespace), ignore_errors=True)
-        elif reference.rule in DEFINING_RULES + DROPPING_RULES and not is_temporary(sql, reference):
-            _keep_routine(shim, sql, reference, succeeded=succeeded)
-        elif reference.rule == "RenameTable" and following and succeeded:
-            old_name = catalog.current.table(reference.parts)
-            if view := routines.get("view", old_name):
-                routines.put("view", catalog.current.table(following.parts), view)
-                routines.remove("view", old_name)
-
-
-def _keep_routine(shim: "SessionShim", sql: str, reference: Reference, *, succeeded: bool) -> None:
-    kind = "function" if reference.kind == "function" else "view"
-    current = shim.catalog.current
-    name = current.table(reference.parts)
-    if not shim.catalog.holds(kind, name):
-        shim.routines.remove(kind, name)
-    elif reference.rule in DEFINING_RULES and not shim.catalog.layout.has_table(name):
-        only_if_new = re.search(r"\bEXISTS\s+$", code_only(sql)[: reference.start], re.IGNORECASE) or not succeeded
-        if not (only_if_new and shim.routines.get(kind, name)):
-            body = sql[reference.stop : reference.rule_stop]
-            shim.routines.put(kind, name, Routine(body, current.catalog, current.schema))
 
 
 def _with_users_names(shim: "SessionShim", result: DataFrame) -> DataFrame:
