@@ -1,0 +1,159 @@
+"""Apply the tail of a chain.
+
+N files cost N + 1 commits: one file's outcome and the next one's start are written together.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sdp_meta.errors import reason
+from sdp_meta.migrations.errors import MigrationError
+from sdp_meta.migrations.files import Migration
+from sdp_meta.migrations.lease import LEASE_SECONDS, WAIT_SECONDS, Lease
+from sdp_meta.migrations.ledger import Ledger, Snapshot
+from sdp_meta.migrations.namespace import Namespace
+from sdp_meta.migrations.preparing import PreparedChain, prepare
+from sdp_meta.migrations.rendering import save_rendered
+from sdp_meta.migrations.statements import is_query, split_statements
+from sdp_meta.migrations.states import Entry, refuse_problems, statuses
+from sdp_meta.migrations.takeover import adoptions
+from sdp_meta.names import quote
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AppliedMigration:
+    """A file that this call applied, or that a dry run would apply."""
+
+    revision: str
+    path: Path
+    sql: str = field(repr=False)
+    saved_as: Path | None
+    """The rendered copy."""
+
+
+def migrate(
+    spark: SparkSession,
+    migrations_dir: str | Path,
+    *,
+    catalog: str,
+    schema: str,
+    variables: Mapping[str, object] | None = None,
+    to: str | None = None,
+    dry_run: bool = False,
+    output_dir: str | Path | None = "migrations_out",
+    is_dbr: bool | None = None,
+    lease_seconds: float = LEASE_SECONDS,
+    wait_seconds: float = WAIT_SECONDS,
+) -> list[AppliedMigration]:
+    """Apply the files that the schema's ledger lacks, as far as the revision `to`, and return them.
+
+    The rendered files are saved under `output_dir`, unless that is None. A dry run saves them too, and changes nothing
+    in the catalog. `is_dbr` overrides what `is_dbr()` detects. Raises MigrationError at the first file that fails.
+    """
+    chain = prepare(migrations_dir, catalog=catalog, schema=schema, variables=variables, to=to, is_dbr=is_dbr)
+    return apply_tail(
+        spark, chain, dry_run=dry_run, output_dir=output_dir, lease_seconds=lease_seconds, wait_seconds=wait_seconds
+    )
+
+
+def apply_tail(
+    spark: SparkSession,
+    chain: PreparedChain,
+    *,
+    dry_run: bool,
+    output_dir: str | Path | None,
+    lease_seconds: float,
+    wait_seconds: float,
+) -> list[AppliedMigration]:
+    ledger = Ledger(spark, chain.namespace)
+    lease = Lease(ledger, seconds=lease_seconds, wait_seconds=wait_seconds)
+    while True:
+        snapshot = lease.wait_until_free()
+        adopted, due = _plan(ledger, snapshot, chain.migrations, is_dbr=chain.is_dbr)
+        tail = {migration: sql for migration, sql in chain.wanted.items() if migration.key in due}
+        copies = {} if output_dir is None else save_rendered(tail, Path(output_dir))
+        opening = [*adopted, *(Entry.of("started", first) for first in list(tail)[:1])]
+        if dry_run or not opening or lease.claim(opening, snapshot, is_dbr=chain.is_dbr):
+            break
+    if adopted:
+        log.info("%s %d file(s) from spark_sql_migrations", "Would take over" if dry_run else "Took over", len(adopted))
+    if dry_run:
+        for migration in tail:
+            log.info("Would apply %s", migration.path.name)
+    elif tail:
+        _apply_all(ledger, lease, tail)
+    return [AppliedMigration(file.revision, file.path, sql, copies.get(file)) for file, sql in tail.items()]
+
+
+def _plan(
+    ledger: Ledger, snapshot: Snapshot, migrations: Sequence[Migration], *, is_dbr: bool
+) -> tuple[list[Entry], set[tuple[str, str]]]:
+    """What to take over, and which files are then due."""
+    adopted = adoptions(ledger, migrations, snapshot.entries, is_dbr=is_dbr)
+    found = statuses(migrations, [*snapshot.entries, *adopted], is_dbr=is_dbr, is_leased=False)
+    refuse_problems(found)
+    return adopted, {status.key for status in found if status.is_due}
+
+
+def _apply_all(ledger: Ledger, lease: Lease, tail: Mapping[Migration, str]) -> None:
+    """The first file is already recorded as started."""
+    files = list(tail)
+    with ledger.presence(), _current_schema_restored(ledger.spark):
+        for position, migration in enumerate(files, 1):
+            began = time.monotonic()
+            _apply(ledger, lease, migration, tail[migration])
+            seconds = time.monotonic() - began
+            following = [Entry.of("started", file) for file in files[position : position + 1]]
+            lease.record([Entry.of("applied", migration), *following])
+            log.info("Applied %s in %.1f s", migration.path.name, seconds)
+
+
+def _apply(ledger: Ledger, lease: Lease, migration: Migration, sql: str) -> None:
+    try:
+        with lease.kept_alive(Entry.of("started", migration)):
+            _execute(ledger.spark, ledger.namespace, split_statements(sql))
+    except Exception as error:
+        failure = f"{migration.path} (revision {migration.revision}) failed: {reason(error).strip()}"
+        try:
+            lease.record([Entry.of("failed", migration, reason(error))])
+        except Exception as second:
+            raise MigrationError(f"{failure}\nThe failure could not be recorded: {reason(second)}") from error
+        raise MigrationError(f"{failure}\nNothing is rolled back. The next run starts this file again.") from error
+    except BaseException:
+        # After Ctrl-C the statement may yet finish, so the outcome stays open. Only the lease is given up.
+        with suppress(Exception):
+            lease.record([Entry.of("interrupted", migration)])
+        raise
+
+
+def _execute(spark: SparkSession, namespace: Namespace, statements: Sequence[str]) -> None:
+    """Every file starts in the target schema, so that a short name means the same on a laptop and on Databricks."""
+    spark.sql(f"USE {namespace.quoted()}")
+    for statement in statements:
+        result = spark.sql(statement)
+        if is_query(statement):
+            for _ in result.toLocalIterator():  # A query in a migration is a check, such as assert_true.
+                pass
+
+
+@contextmanager
+def _current_schema_restored(spark: SparkSession) -> Iterator[None]:
+    current = quote(spark.catalog.currentCatalog(), spark.catalog.currentDatabase())
+    try:
+        yield
+    finally:
+        # A workspace's default schema may be one that this user cannot use, or that does not exist.
+        with suppress(Exception):
+            spark.sql(f"USE {current}")

@@ -1,0 +1,113 @@
+"""What can be done with the files alone: write the next one, and list them."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from sdp_meta.migrations.errors import MigrationError
+from sdp_meta.migrations.files import ALL_SPARK, DBR_ONLY, Migration, end_of_ids, parse_migration, read_text
+from sdp_meta.migrations.folder import SUBFOLDERS, chain_folders, inspect_chain, inspect_folder, similar_folder_hint
+
+_LONGEST_SLUG = 40
+_ID_PLACEHOLDER = re.compile(r"\{\{\s*(revision_id|prev_revision_id)\s*\}\}")
+_TEMPLATE = """\
+-- revision_id:{{revision_id}};
+-- prev_revision_id:{{prev_revision_id}};
+
+-- Write statements that end in semicolons, or one begin ... end; script.
+-- A file that fails starts again from its top, so make it safe to repeat:
+--   create table if not exists {{cat}}.{{schema}}.example (id bigint);
+"""
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    migration: Migration
+    tags: tuple[str, ...]
+    """`head` if no file follows it, `branchpoint` if several do."""
+
+
+@dataclass(frozen=True)
+class History:
+    entries: tuple[HistoryEntry, ...]
+    """Oldest first."""
+    problems: tuple[str, ...]
+    """What would make `migrate` refuse the folder."""
+
+
+def history(migrations_dir: str | Path) -> History:
+    """The files in order. A broken chain is described, not refused."""
+    migrations, problems = inspect_folder(Path(migrations_dir))
+    links = [(migration.chain, migration.previous) for migration in migrations]
+    tags = {0: ("head",), 1: ()}
+    entries = (HistoryEntry(file, tags.get(links.count(file.key), ("branchpoint",))) for file in migrations)
+    return History(tuple(entries), tuple(problems))
+
+
+def new_migration(
+    migrations_dir: str | Path,
+    message: str,
+    *,
+    template: str | Path | None = None,
+    add_is_dbr: bool = False,
+    dbr_only: bool = False,
+) -> Path:
+    """Write `<yymmdd>_<slug>_<id>.sql`, linked to the head of the chain, and return its path.
+
+    `add_is_dbr` wraps the body in `{% if is_dbr %}`. `dbr_only` chooses the chain in dbr_only_migrations/.
+    """
+    folder = _chain_folder(Path(migrations_dir), dbr_only=dbr_only)
+    revision, head = secrets.token_hex(6), _head(folder)
+    text = _filled(Path(template) if template else None, revision, head)
+    path = folder / f"{date.today():%y%m%d}_{_slug(message)}_{revision}.sql"
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text(_gated(text) if add_is_dbr else text, encoding="utf-8")
+    return path
+
+
+def _chain_folder(root: Path, *, dbr_only: bool) -> Path:
+    is_new = not root.exists() and (root.name in SUBFOLDERS.values() or not similar_folder_hint(root))
+    chain, folders = DBR_ONLY if dbr_only else ALL_SPARK, [root] if is_new else list(chain_folders(root).values())
+    if root not in folders:
+        return root / SUBFOLDERS[chain]
+    if not dbr_only or root.name == SUBFOLDERS[DBR_ONLY]:
+        return root
+    if any(root.glob("*.sql")):
+        raise MigrationError(f"{root} holds one chain, so it has no Databricks-only one. Use --add-is-dbr instead.")
+    return root / SUBFOLDERS[DBR_ONLY]
+
+
+def _head(folder: Path) -> str | None:
+    migrations, problems = inspect_chain(folder, ALL_SPARK) if folder.is_dir() else ([], [])
+    if problems:
+        raise MigrationError("\n".join(problems))
+    return migrations[-1].revision if migrations else None
+
+
+def _filled(template: Path | None, revision: str, head: str | None) -> str:
+    """Only the ids are filled in: the rest of the template's Jinja is for when the file runs."""
+    if template and not template.is_file():
+        raise MigrationError(f"The template {template} does not exist.")
+    ids = {"revision_id": revision, "prev_revision_id": head or ""}
+    text = _ID_PLACEHOLDER.sub(lambda match: ids[match[1]], read_text(template) if template else _TEMPLATE)
+    parsed = parse_migration(template or Path(), ALL_SPARK, text)
+    if (parsed.revision, parsed.previous) != (revision, head):
+        raise MigrationError(f"The template {template} must start with these lines:\n" + _TEMPLATE.split("\n\n")[0])
+    return text
+
+
+def _gated(text: str) -> str:
+    lines, header_length = text.split("\n"), end_of_ids(text)
+    body = "\n".join(lines[header_length:]).strip("\n")
+    return "\n".join([*lines[:header_length], "", "{% if is_dbr %}", body, "{% endif %}", ""])
+
+
+def _slug(message: str) -> str:
+    slug = re.sub(r"\W+", "_", message.lower()).strip("_")
+    if not slug:
+        raise MigrationError("The message names the file, so it needs a letter or a digit.")
+    if len(slug) <= _LONGEST_SLUG:
+        return slug
+    return slug[: _LONGEST_SLUG + 1].rpartition("_")[0] or slug[:_LONGEST_SLUG]

@@ -1,0 +1,36 @@
+"""A session for scripts that have none. This is the package's only use of the local shim."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sdp_meta.migrations.environment import is_dbr, on_databricks_compute
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def get_spark(*, warehouse: str | Path | None = None) -> SparkSession:
+    """Databricks' session if `is_dbr()`; else Spark Connect's if SPARK_REMOTE is set; else a local warehouse's.
+
+    The warehouse is the given folder, or SPARK_WAREHOUSE_DIR, or ./warehouse. It stays open until the process ends.
+    """
+    if is_dbr() and not on_databricks_compute():
+        from databricks.connect import DatabricksSession
+
+        return DatabricksSession.builder.getOrCreate()
+    if is_dbr() or os.environ.get("SPARK_REMOTE"):
+        from pyspark.sql import SparkSession
+
+        return SparkSession.builder.getOrCreate()
+    return _local_session(Path(warehouse or os.environ.get("SPARK_WAREHOUSE_DIR") or "warehouse").resolve())
+
+
+@cache
+def _local_session(folder: Path) -> SparkSession:
+    from sdp_meta.local import Warehouse
+
+    return Warehouse(folder, exclusive=False).spark
