@@ -7,6 +7,7 @@ from sdp_meta.errors import did_you_mean
 from sdp_meta.plan.building import draft_plan
 from sdp_meta.plan.graph import Plan
 from sdp_meta.plan.naming import Naming
+from sdp_meta.spec.codes import ACCEPTABLE_ERRORS
 from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError, errors_in, in_file_order, listed
 from sdp_meta.spec.documents import PathReader
 from sdp_meta.spec.entries import LoadedSpec
@@ -62,6 +63,7 @@ def load_plan(
     resolved = onboarding.resolve(env, variables)
     whole, found = draft_plan(resolved.specs, naming or Naming())
     found += [*resolved.diagnostics, *(diagnostic for check in checks for diagnostic in check(resolved.specs, whole))]
+    found = _without_accepted(found, resolved.specs)
     groups = [groups] if isinstance(groups, str) else list(groups)
     found = [diagnostic for diagnostic in found if not groups or diagnostic.group in (None, *groups)]
     layers = _LAYER_CHOICES.get((layer or "bronze_silver").lower(), ())
@@ -72,6 +74,16 @@ def load_plan(
     return Planned(
         plan=whole.only(keys), diagnostics=in_file_order(found), env=resolved.env, paths=tuple(onboarding.paths)
     )
+
+
+def _without_accepted(found: list[Diagnostic], specs: Sequence[LoadedSpec]) -> list[Diagnostic]:
+    accepted = {(each.origin.entry, each.origin.group, code) for each in specs for code in each.origin.accepted}
+    return [
+        each
+        for each in found
+        if (each.entry, each.group, each.code) not in accepted
+        or (each.severity == "error" and each.code not in ACCEPTABLE_ERRORS)
+    ]
 
 
 def _selection_errors(

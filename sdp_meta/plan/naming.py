@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sdp_meta.spec.layer_spec import LayerSpec
+from sdp_meta.spec.values import qualified
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +33,6 @@ class Naming:
     def input_view(self, spec: LayerSpec) -> str:
         name = f"{'_'.join(self.main_parts(spec))}_{spec.layer}_inputview"
         return name if self.legacy_publishing else name.lower()
-
-
-def qualified(catalog: str | None, database: str, table: str) -> tuple[str, ...]:
-    """A database that is `catalog.schema` brings its own catalog."""
-    return (*([catalog] if catalog and "." not in database else []), *database.split("."), table)
 
 
 class ViewNames:

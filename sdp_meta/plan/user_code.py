@@ -26,6 +26,13 @@ def chain_of(references: Iterable[str], origin: Origin | None = None) -> "Chain"
     return Chain((reference, resolve(reference, search=_folders(origin))) for reference in references)
 
 
+def lacks_package(error: Exception) -> bool:
+    """Whether the user's module was found, and imports a package that this machine lacks."""
+    from sdp_meta.contracts._references import MissingDependency
+
+    return isinstance(error, MissingDependency)
+
+
 def _folders(origin: Origin | None) -> list[Path]:
     """Where to look after the installed packages: beside the onboarding file, then in the working folder."""
     if origin is None or origin.place is None or is_remote(origin.place.document.path):

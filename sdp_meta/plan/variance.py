@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from sdp_meta.errors import SdpMetaError
 from sdp_meta.names import split_name
 from sdp_meta.plan.datasets import Role, Table, TableFlow
 from sdp_meta.plan.inputs import Inputs
 from sdp_meta.plan.keyed import cdc_settings, keys_of, load_columns
 from sdp_meta.plan.naming import Naming
 from sdp_meta.plan.queries import CAST_ERRORS, Comparison, Drop, Query, Rule
-from sdp_meta.plan.reads import is_on, source_table_parts, table_read
+from sdp_meta.plan.reads import is_on, reads_table, source_table_parts, table_read
 from sdp_meta.plan.tables import batch_read
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.variance_checks import VarianceCheck
@@ -33,13 +34,29 @@ def with_keys(check: VarianceCheck, spec: LayerSpec) -> VarianceCheck:
     return check.model_copy(update={"keys": check.keys or tuple(theirs.get(key.lower(), key) for key in keys_of(spec))})
 
 
+def against_parts(check: VarianceCheck, spec: LayerSpec) -> tuple[str, ...]:
+    own_bronze = _source_table(spec) if spec.layer == "silver" and check.against.lower() == "bronze" else None
+    return own_bronze or split_name(check.against)
+
+
+def replays_source(check: VarianceCheck, spec: LayerSpec, naming: Naming) -> bool:
+    """Whether the other table is the spec's own source, to be shaped and reduced as the spec itself does it."""
+    if check.shapes_expected or is_on(spec.reader_options, "readChangeFeed") or not (source := _source_table(spec)):
+        return False
+    return naming.full_name(*source) == naming.full_name(*against_parts(check, spec))
+
+
+def _source_table(spec: LayerSpec) -> tuple[str, ...] | None:
+    try:
+        return source_table_parts(spec.source_details) if reads_table(spec) else None
+    except SdpMetaError:  # It has an error of its own.
+        return None
+
+
 def _comparison(check: VarianceCheck, stored: Table, inputs: Inputs) -> Comparison:
     spec, naming = inputs.spec, inputs.naming
-    own_source = source_table_parts(spec.source_details) if spec.source_format == "delta" else None
-    parts = own_source if own_source and check.against.lower() == "bronze" else split_name(check.against)
-    expected, changes = Query(table_read(parts, naming)), None
-    is_source = own_source and naming.full_name(*own_source) == naming.full_name(*parts)
-    if is_source and not check.shapes_expected and not is_on(spec.reader_options, "readChangeFeed"):
+    expected, changes = Query(table_read(against_parts(check, spec), naming)), None
+    if replays_source(check, spec, naming):
         bookkeeping = Drop((CAST_ERRORS,) if spec.contract else ())
         expected, changes = inputs.shaped(expected, spec.transformation).then(bookkeeping), cdc_settings(spec)
     named = {

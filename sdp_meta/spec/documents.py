@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sdp_meta.errors import SdpMetaError, reason
-from sdp_meta.mounts import is_remote
+from sdp_meta.mounts import Mounts, is_remote
 from sdp_meta.spec.json_text import JsonText, parse_json
 from sdp_meta.spec.limits import MAX_FILE_BYTES, UnreadableTextError
 from sdp_meta.spec.yaml_text import YamlText, parse_yaml
@@ -74,6 +74,16 @@ def _beside(file: str, relative: str) -> str:
 
 def absolute(path: str) -> str:
     return path if is_remote(path) or _ROOTED.match(path) else os.path.abspath(path)
+
+
+def local_reader(mounts: Mounts) -> PathReader:
+    """Reads no more of a file than it takes to see that it is too large."""
+
+    def read(path: str) -> bytes:
+        with open(mounts.resolve(path), "rb") as file:
+            return file.read(min(os.fstat(file.fileno()).st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
+
+    return read
 
 
 def read_text(path: str, read: PathReader) -> str:

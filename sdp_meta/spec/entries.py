@@ -11,16 +11,18 @@ from typing import Any
 from pydantic import ValidationError
 
 from sdp_meta.errors import did_you_mean
+from sdp_meta.spec.codes import CODES
 from sdp_meta.spec.diagnostics import Diagnostic, Severity, listed
 from sdp_meta.spec.documents import Place
+from sdp_meta.spec.environments import environment_gaps
 from sdp_meta.spec.files import Files, Written
 from sdp_meta.spec.layer_spec import SHARED_FIELDS, LayerSpec
 from sdp_meta.spec.model_errors import explain
 from sdp_meta.spec.origin import Origin
 from sdp_meta.spec.resolver import BROKEN, Member, Resolver, TransformationList
 from sdp_meta.spec.sources import Transformation
-from sdp_meta.spec.values import LAYERS, Layer
-from sdp_meta.spec.vocabulary import entry_vocabulary, vocabulary_of
+from sdp_meta.spec.values import LAYERS, Layer, qualified
+from sdp_meta.spec.vocabulary import ACCEPT, entry_vocabulary, vocabulary_of
 
 _STAND_INS = dict.fromkeys(("data_flow_id", "data_flow_group", "database", "table"), "_")
 _BRONZE_AS_SOURCE = {
@@ -55,8 +57,12 @@ class EntryReader:
         values, places = _with_defaults(own, defaults)
         keys = {slot: member.key for slot, member in (defaults | own).items()}
         labels = _label(values.get("data_flow_id")), _label(values.get("data_flow_group"))
-        origin = Origin(*labels, entry.place, self.env, places, keys)
-        specs = [self._spec(layer, values, origin) for layer in self._layers(own, values, entry.place)]
+        origin = Origin(
+            *labels, entry.place, self.env, places, keys, self._accepted(values.get(ACCEPT), keys.get(ACCEPT))
+        )
+        layers = self._layers(own, values, entry.place)
+        specs = [self._spec(layer, values, origin) for layer in layers]
+        self._pending += environment_gaps(entry, keys.keys(), layers, self.env)
         self._flush(origin)
         return specs
 
@@ -66,6 +72,18 @@ class EntryReader:
     def _flush(self, origin: Origin) -> None:
         self.diagnostics += [origin.report(*finding) for finding in self._pending]
         self._pending.clear()
+
+    def _accepted(self, written: Any, place: Place | None) -> frozenset[str]:
+        if place is None or written is None or written is BROKEN:
+            return frozenset()
+        codes = {
+            code.strip()
+            for item in (written if isinstance(written, list) else [written])
+            for code in str(item).split(",")
+        }
+        for code in sorted(codes - CODES.keys()):
+            self._found("error", "bad-value", f"{ACCEPT}: there is no code '{code}'.{did_you_mean(code, CODES)}", place)
+        return frozenset(codes)
 
     def _defaults_of(self, entry: Written) -> dict[str, Member]:
         if (defaults := entry.defaults) is None:
@@ -103,13 +121,15 @@ class EntryReader:
         fields = {name: values[slot] for name, slot in slots.items()}
         places = {name: entry.places[slot] for name, slot in slots.items()}
         keys = {name: entry.keys[slot] for name, slot in slots.items()}
-        origin = Origin(entry.entry, entry.group, entry.place, self.env, places, keys)
+        origin = Origin(entry.entry, entry.group, entry.place, self.env, places, keys, entry.accepted)
         if layer == "silver" and "cdc_apply_changes_flows" in fields:
             fields.pop("transformation", None)
         elif layer == "silver":
             fields |= {"source_format": "delta", "source_details": _bronze_as_source(values)}
             origin.places["source_details"] = entry.places.get("bronze_table", ())
             self._choose_transformation(fields, origin)
+        if isinstance(checks := fields.get("variance_checks"), list):
+            fields["variance_checks"] = [_with_other_table(check, layer, values) for check in checks]
         damaged = {name for name, value in fields.items() if value is BROKEN}
         sound = {name: _without_unset(value) for name, value in fields.items() if name not in damaged}
         return self._validated(sound | {"layer": layer}, origin, damaged)
@@ -159,6 +179,15 @@ class EntryReader:
 
 def _label(value: Any) -> str | None:
     return value.strip() if isinstance(value, str) else None
+
+
+def _with_other_table(check: Any, layer: Layer, values: dict[str, Any]) -> Any:
+    """A spec must stand alone, and only a silver spec that reads its bronze table knows that table's name."""
+    other = "silver" if layer == "bronze" else "bronze" if "silver_cdc_apply_changes_flows" in values else None
+    if not isinstance(check, dict) or str(check.get("against")).strip().lower() != other:
+        return check
+    catalog, database, table = (_label(values.get(f"{other}_{part}")) for part in ("catalog", "database", "table"))
+    return check | {"against": ".".join(qualified(catalog, database, table))} if database and table else check
 
 
 def _bronze_as_source(values: dict[str, Any]) -> Any:

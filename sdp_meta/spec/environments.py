@@ -1,11 +1,12 @@
 """Which environments the files describe, and whether the chosen one is among them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from sdp_meta.errors import did_you_mean
-from sdp_meta.spec.diagnostics import Diagnostic
+from sdp_meta.spec.diagnostics import Diagnostic, Severity
+from sdp_meta.spec.documents import Place
 from sdp_meta.spec.files import Written
 from sdp_meta.spec.vocabulary import Key, Vocabulary, entry_vocabulary, vocabulary_of
 
@@ -13,6 +14,12 @@ from sdp_meta.spec.vocabulary import Key, Vocabulary, entry_vocabulary, vocabula
 _ESSENTIAL_FIELDS = frozenset(
     ("catalog", "database", "database_quarantine", "source_path", "data_quality_expectations", "transformation")
 )
+# What happens in an environment that lacks one of these, where no other message would say so.
+_GAPS: dict[str, tuple[Severity, str]] = {
+    "transformation": ("error", "silver would store every column and row"),
+    "data_quality_expectations": ("warning", "no rule applies"),
+    "catalog": ("warning", "the table goes to the pipeline's catalog"),
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,26 @@ def environments_of(entries: Iterable[Written]) -> Environments:
         names.update(env for _, env, _ in found if env and "{" not in env)
         has_default &= all((slot, None, True) in found for slot, _, essential in found if essential)
     return Environments(tuple(sorted(names)), has_default or not names)
+
+
+def environment_gaps(
+    entry: Written, stated: Container[str], layers: Container[str], env: str | None
+) -> Iterator[tuple[Severity, str, str, Place]]:
+    """Keys that are set for other environments only. `stated` holds the slots that this one sets or unsets."""
+    match, gaps = entry_vocabulary().match, {}
+    for block in filter(None, (entry.defaults, entry)):
+        for written, value in block.keys.items():
+            if (found := match(written)) and found[1] and value and found[0].field in _GAPS:
+                key = found[0]
+                if key.slot not in stated and key.layer in layers:
+                    gaps[key.slot] = (key, block.place.child(written))
+    if "silver_cdc_apply_changes_flows" in stated:  # Each of its flows has its own select.
+        gaps.pop("silver_transformation", None)
+    for key, place in gaps.values():
+        severity, outcome = _GAPS[key.field]
+        wanted = f"{key.name}_{env}" if env else key.name
+        message = f'{wanted} is not set, so {outcome}. If that is meant, set it to "".'
+        yield severity, "environment-gap", message, place
 
 
 def _variants(entry: dict[str, Any]) -> set[tuple[str, str | None, bool]]:

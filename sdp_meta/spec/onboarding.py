@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sdp_meta.mounts import Mounts
 from sdp_meta.spec.diagnostics import Diagnostic, in_file_order
-from sdp_meta.spec.documents import PathReader
+from sdp_meta.spec.documents import PathReader, local_reader
 from sdp_meta.spec.entries import EntryReader, LoadedSpec
 from sdp_meta.spec.environments import environments_of
 from sdp_meta.spec.files import FilePaths, Files
@@ -23,8 +23,12 @@ class Resolved:
 class Onboarding:
     def __init__(self, files: FilePaths, *, read: PathReader | None = None) -> None:
         """`read` gives the bytes at a path. By default it opens local files, and refuses remote paths."""
-        self._files = Files(files, read or Mounts().read_bytes)
+        self._files = Files(files, read or local_reader(Mounts()))
         self.environments = environments_of(self._files.entries)
+
+    @property
+    def entry_count(self) -> int:
+        return len(self._files.entries)
 
     @property
     def paths(self) -> list[str]:
@@ -36,6 +40,6 @@ class Onboarding:
         complaints = [complaint] if complaint else []
         if complaint and complaint.severity == "error":
             return Resolved(env, (), in_file_order([*complaints, *self._files.diagnostics]))
-        reader = EntryReader(self._files, env, variables or {})
+        reader = EntryReader(self._files, env, {} if variables is None else variables)
         specs = tuple(spec for entry in self._files.entries for spec in reader.specs_of(entry))
         return Resolved(env, specs, in_file_order([*complaints, *self._files.diagnostics, *reader.diagnostics]))

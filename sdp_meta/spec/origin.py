@@ -19,6 +19,9 @@ class Origin:
     keys: dict[str, Place] = field(default_factory=dict, repr=False)
     """By field of the spec: the key that set it, which for a companion file is not where the value is."""
 
+    accepted: frozenset[str] = frozenset()
+    """The codes in the entry's `accept_findings`."""
+
     def key_of(self, name: str) -> str:
         """The key that set a field, as it was written. Empty if none did."""
         return str(self.keys[name].path[-1]) if name in self.keys else ""

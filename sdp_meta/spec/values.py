@@ -79,6 +79,11 @@ def _database(text: str) -> str:
     return text.strip()
 
 
+def qualified(catalog: str | None, database: str, table: str) -> tuple[str, ...]:
+    """A table's name in parts. A database that is `catalog.schema` brings its own catalog."""
+    return (*([catalog] if catalog and "." not in database else []), *database.split("."), table)
+
+
 def dotted(text: str) -> tuple[str, ...]:
     """The parts of a dotted name. Raises ValueError, which a model reports as a bad value."""
     try:

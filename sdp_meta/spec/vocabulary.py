@@ -1,5 +1,6 @@
 """The keys that a file may hold, derived from the models. The reader, the JSON Schema and the manual share them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,10 +12,11 @@ from pydantic.fields import FieldInfo
 from sdp_meta.spec.layer_spec import SHARED_FIELDS, LayerSpec
 from sdp_meta.spec.values import LAYERS, Kind, Layer, PerEnvironment
 
-_CONNECTION_PREFIXES = ("kafka.", "kafka_", "eventhub.", "databricks.")
-_CONNECTION_KEYS = frozenset(
-    "subscribe subscribepattern assign startingoffsets startingtimestamp startingoffsetsbytimestamp failondataloss "
-    "maxoffsetspertrigger minoffsetspertrigger maxtriggerdelay minpartitions includeheaders groupidprefix".split()
+ACCEPT = "accept_findings"
+_CONNECTION_KEY = re.compile(
+    r"(kafka[._]|eventhub\.|databricks\.).*|subscribe(Pattern)?|assign|starting(Offsets(ByTimestamp)?|Timestamp)"
+    "|failOnDataLoss|(max|min)OffsetsPerTrigger|maxTriggerDelay|minPartitions|includeHeaders|groupIdPrefix",
+    re.IGNORECASE,
 )
 
 
@@ -70,7 +72,7 @@ class Vocabulary:
 
 
 def is_connection_key(written: str) -> bool:
-    return written.startswith(_CONNECTION_PREFIXES) or written.lower() in _CONNECTION_KEYS
+    return _CONNECTION_KEY.fullmatch(written) is not None
 
 
 def annotations_of(info: FieldInfo) -> list[Any]:
@@ -114,6 +116,7 @@ def entry_vocabulary() -> Vocabulary:
     unprefixed = {name: key for name, key in vocabulary_of(LayerSpec).keys.items() if name != "layer"}
     keys = {name: unprefixed.pop(name) for name in SHARED_FIELDS}
     keys["source_system"] = Key("source_system", "source_system", "A label for people.")
+    keys[ACCEPT] = Key(ACCEPT, ACCEPT, "Codes of warnings, or `unknown-column`, not to report for this entry.")
     for layer in LAYERS:
         for name, key in unprefixed.items():
             if layer == "silver" or key.field != "transformation":

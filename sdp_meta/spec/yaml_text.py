@@ -12,6 +12,7 @@ import yaml
 from sdp_meta.spec.limits import MAX_ALIASED_VALUES, MAX_NESTING, UnreadableTextError, too_deep
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_CHARACTERS_PER_VALUE = 100  # A long text counts as several values, since each use of it is searched.
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 
 
@@ -61,21 +62,22 @@ class _Builder:
         return self.result
 
     def value(self, event: Any, depth: int) -> Any:
-        self.size += 1
         kind = type(event)
+        size_before = self.size
+        self.size += 1 + len(event.value) // _CHARACTERS_PER_VALUE if kind is yaml.ScalarEvent else 1
         if kind is yaml.ScalarEvent and event.anchor is None:
             return _scalar(event)
         if kind is yaml.AliasEvent:
             return self.alias(event, depth)
         if depth > MAX_NESTING:
             raise too_deep(event.start_mark.line + 1)
-        size_before, deepest_before, self.deepest = self.size, self.deepest, depth
+        deepest_before, self.deepest = self.deepest, depth
         if kind is yaml.ScalarEvent:
             value = _scalar(event)
         else:
             value = self.mapping(event, depth) if kind is yaml.MappingStartEvent else self.sequence(depth)
         if event.anchor is not None:
-            self.anchors[event.anchor] = (value, self.size - size_before + 1, self.deepest - depth)
+            self.anchors[event.anchor] = (value, self.size - size_before, self.deepest - depth)
         self.deepest = max(self.deepest, deepest_before)
         return value
 

@@ -1,6 +1,6 @@
 """The checks that a plan needs in order to be right. They run wherever a plan is built, pipelines included."""
 
-from sdp_meta.plan.checks import changes, sources, tables
+from sdp_meta.plan.checks import changes, sources, tables, variance
 from sdp_meta.plan.checks.estate import check_estate, check_identities
 from sdp_meta.plan.checks.findings import run_checks
 from sdp_meta.plan.naming import Naming
@@ -11,4 +11,4 @@ __all__ = ["check_estate", "check_identities", "check_spec"]
 
 
 def check_spec(loaded: LoadedSpec, naming: Naming) -> list[Diagnostic]:
-    return run_checks((*sources.CHECKS, *tables.CHECKS, *changes.CHECKS), loaded, naming)
+    return run_checks((*sources.CHECKS, *tables.CHECKS, *changes.CHECKS, *variance.CHECKS), loaded, naming)

@@ -57,7 +57,8 @@ def _derived_tables(plan: Plan) -> Findings:
     owners: dict[str, Table] = {}
     for table in sorted(plan.tables, key=lambda table: table.role != "main"):
         if (first := owners.setdefault(table.name, table)) is not table:
-            message = f"The {table.role.replace('_', ' ')} table {table.name} is already a table of {plan.origins[first.spec]}."
+            role = table.role.replace("_", " ")
+            message = f"The {role} table {table.name} is already a table of {plan.origins[first.spec]}."
             yield plan.origins[table.spec].error("duplicate-target", message, _FIELD_OF_ROLE.get(table.role, "table"))
 
 

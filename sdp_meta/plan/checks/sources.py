@@ -71,6 +71,11 @@ def _files_or_topic(source: Source, env: str | None) -> list[tuple[str, str]]:
             problems.append(("missing-key", "The reader option cloudFiles.format is required, such as csv or json."))
         elif kind.lower() not in (*map(str.lower, FILE_FORMATS), "excel"):
             problems.append(("bad-value", f"Auto Loader has no format '{kind}'.{did_you_mean(kind, FILE_FORMATS)}"))
+        mode = option(source.reader_options, "cloudFiles.schemaEvolutionMode") or ""
+        if details.source_schema and mode.lower().startswith("addnewcolumns"):
+            problems.append(
+                ("conflicting-keys", f"Auto Loader refuses {mode} with a schema. Use cloudFiles.schemaHints.")
+            )
     return problems
 
 

@@ -4,7 +4,7 @@ from sdp_meta.errors import SdpMetaError
 from sdp_meta.plan.checks.findings import QUALITY_FIELDS, Findings, SpecCheck
 from sdp_meta.plan.naming import Naming
 from sdp_meta.plan.quality import contract_action
-from sdp_meta.plan.user_code import chain_of, contract_of
+from sdp_meta.plan.user_code import chain_of, contract_of, lacks_package
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.origin import Origin
 
@@ -31,7 +31,8 @@ def _layout(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
     for partitions, clusters, automatic, properties in _LAYOUTS:
         clustering = next((field for field in (clusters, automatic) if getattr(spec, field)), None)
         if clustering and getattr(spec, partitions):
-            message = f"A table is partitioned or clustered: remove {spec.key_name(partitions)} or {spec.key_name(clustering)}."
+            keys = f"{spec.key_name(partitions)} or {spec.key_name(clustering)}"
+            message = f"A table is partitioned or clustered: remove {keys}."
             yield origin.error("conflicting-keys", message, partitions)
         if getattr(spec, clusters) and "pipelines.autoOptimize.zOrderCols" in getattr(spec, properties):
             message = f"{spec.key_name(clusters)} replaces Z-ordering: remove the zOrderCols property."
@@ -81,16 +82,17 @@ def _engine(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
 def _user_code(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
     if spec.contract_action and not spec.contract:
         yield origin.error("missing-key", f"There is no {spec.key_name('contract')} to act on.", "contract_action")
-    try:
-        if spec.contract:
-            contract_of(spec.contract, origin).expectations  # noqa: B018 - it raises if a rule cannot be written
-    except SdpMetaError as error:
-        yield origin.error("bad-python", str(error), "contract")
-    try:
-        if spec.transforms:
-            chain_of(spec.transforms, origin)
-    except SdpMetaError as error:
-        yield origin.error("bad-python", str(error), "transforms")
+    for field, load in (("contract", _load_contract), ("transforms", chain_of)):
+        try:
+            if references := getattr(spec, field):
+                load(references, origin)
+        except SdpMetaError as error:
+            yield origin.error("missing-dependency" if lacks_package(error) else "bad-python", str(error), field)
+
+
+def _load_contract(reference: str, origin: Origin) -> dict[str, str]:
+    """Its rules are worked out too, since one may be impossible to write in SQL."""
+    return contract_of(reference, origin).expectations
 
 
 CHECKS = (

@@ -1,0 +1,103 @@
+"""`sdp-meta validate`."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from sdp_meta.cli import options
+from sdp_meta.cli.output import print_json
+from sdp_meta.cli.target import target_option
+from sdp_meta.mounts import Mounts
+from sdp_meta.plan import Naming
+from sdp_meta.plan.validation import Validation, validate
+from sdp_meta.spec import Diagnostic
+from sdp_meta.spec.documents import local_reader
+
+JSON_FORMAT = 1
+_COLOURS = {"error": "red", "warning": "yellow", "note": None}
+
+
+@click.command("validate")
+@options.files
+@target_option
+@options.env
+@options.variables
+@options.mounts
+@options.catalog
+@options.schema
+@click.option("--migrations-dir", type=click.Path(path_type=Path), metavar="DIR", help="Check these migrations too.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--compat", is_flag=True, help="List what Databricks Labs SDP-META does differently with these files.")
+@click.option("--deep", is_flag=True, help="Have Spark analyse every flow, without writing. Needs Java and the data.")
+@click.option(
+    "--warehouse",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="With --deep: the local tables that flows read. Default: none.",
+)
+@options.output_format
+def command(
+    *,
+    files: tuple[str, ...],
+    env: str | None,
+    variables: dict[str, str],
+    mounts: Mounts,
+    catalog: str,
+    schema: str,
+    migrations_dir: Path | None,
+    strict: bool,
+    compat: bool,
+    deep: bool,
+    warehouse: Path | None,
+    output_format: str,
+) -> None:
+    """Report every problem in onboarding files, in all environments unless --env names one."""
+
+    def analyse(chosen: str | None) -> Iterable[Diagnostic]:
+        from sdp_meta import runner
+
+        with TemporaryDirectory() as empty:
+            request = runner.RunRequest(
+                files=files,
+                warehouse=warehouse if warehouse and warehouse.is_dir() else Path(empty),
+                env=chosen,
+                variables=variables,
+                mounts=mounts,
+                catalog=catalog,
+                schema=schema,
+                migrations_dir=migrations_dir,
+            )
+            return runner.analyse(request)
+
+    result = validate(
+        files,
+        env=env,
+        variables=variables,
+        read=local_reader(mounts),
+        naming=Naming(catalog=catalog, schema=schema),
+        migrations_dir=migrations_dir,
+        compat=compat,
+        analyse=analyse if deep else None,
+    )
+    if output_format == "json":
+        print_json({"format": JSON_FORMAT, "passed": result.passes(strict=strict), **asdict(result)})
+    else:
+        _print(result, strict=strict)
+    click.get_current_context().exit(0 if result.passes(strict=strict) else 1)
+
+
+def _print(result: Validation, *, strict: bool) -> None:
+    for diagnostic in result.diagnostics:
+        click.secho(str(diagnostic), fg=_COLOURS[diagnostic.severity])
+    verdict = "Valid" if result.passes(strict=strict) else "Not valid"
+    findings = f"{_counted(result.count('error'), 'error')}, {_counted(result.count('warning'), 'warning')}"
+    scope = f"{_counted(result.entries, 'entry', 'entries')}, {_counted(result.tables, 'table')}"
+    scope += f", in {', '.join(result.environments)}" if result.environments else ""
+    click.echo(f"{verdict}: {findings}. {scope}.")
+
+
+def _counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

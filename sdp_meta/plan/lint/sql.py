@@ -1,0 +1,106 @@
+"""What a SQL expression refers to and gives.
+
+Parsing is most of the cost of validation, and an estate repeats a few forms over thousands of columns. So names and
+literals are replaced by numbered stand-ins, and each such *shape* is parsed once.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from sdp_meta.spec.ddl import DataType
+
+Reference = tuple[str, ...]
+
+# A word with no digit, underscore or inner capital may be one of SQL's own, such as DAY or BOTH, so it stays.
+_REPLACEABLE = re.compile(
+    r"""--[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|(?P<text>'(?:[^'\\]|\\.)*')|(?P<quoted>`(?:[^`]|``)+`)"""
+    r"|(?<=[<>=] )(?P<number>\d+)(?![\w.])|\b(?P<word>(?=\w*?(?:[_\d]|[a-z][A-Z]))[A-Za-z_]\w*)\b(?!\s*\(|['\"])",
+    re.DOTALL | re.ASCII,
+)
+
+
+class Output(NamedTuple):
+    """What an item of a projection gives."""
+
+    names: tuple[str, ...] | None = None
+    """None for a star, and where Spark makes up the names."""
+    copies: Reference | None = None
+    type: DataType | None = None
+    star: Reference | None = None
+    """Empty for `*`, and the struct for `s.*`."""
+    excluded: tuple[Reference, ...] = ()
+
+
+class Facts(NamedTuple):
+    problem: str | None = None
+    """Why it could not be parsed."""
+    references: tuple[Reference, ...] = ()
+    output: Output = Output()
+    is_aliased: bool = False
+    aggregates: bool = False
+    has_window: bool = False
+    reads_table: bool = False
+    is_load_stamp: bool = False
+    """It is new in every load, as `current_timestamp()` is."""
+
+
+@cache
+def can_parse() -> bool:
+    return find_spec("sqlglot") is not None
+
+
+def facts_of(text: str) -> Facts:
+    if not can_parse():
+        return Facts()
+    shape, names = shape_of(text)
+    facts = _parser()(shape)
+    if facts.problem:
+        return _parser()(text)
+    return _renamed(facts, names) if names else facts
+
+
+def shape_of(text: str) -> tuple[str, dict[str, str]]:
+    """The text with stand-ins, and the name behind each. Equal names, and equal literals, get the same one."""
+    numbers: dict[tuple[bool, str], int] = {}
+    names: dict[str, str] = {}
+    keywords = _keywords()
+
+    def stand_in(found: re.Match[str]) -> str:
+        kind, token = found.lastgroup, found[0]
+        if kind is None or token.startswith("'$") or token.upper() in keywords:
+            return token
+        if kind in ("text", "number"):
+            number = numbers.setdefault((False, token), len(numbers))
+            return f"'{number}'" if kind == "text" else str(number)
+        name = token[1:-1].replace("``", "`") if kind == "quoted" else token
+        made = f"_{numbers.setdefault((True, name.lower()), len(numbers))}"
+        names.setdefault(made, name)
+        return made
+
+    return _REPLACEABLE.sub(stand_in, text), names
+
+
+def _renamed(facts: Facts, names: dict[str, str]) -> Facts:
+    def real(parts: Reference) -> Reference:
+        return tuple([names.get(part, part) for part in parts])
+
+    given, copies, kind, star, excluded = facts.output
+    output = Output(given and real(given), copies and real(copies), kind, star and real(star), (*map(real, excluded),))
+    return Facts(None, tuple(map(real, facts.references)), output, *facts[3:])
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    from sdp_meta.plan.lint.syntax import KEYWORDS
+
+    return KEYWORDS
+
+
+@cache
+def _parser() -> Callable[[str], Facts]:
+    from sdp_meta.plan.lint.syntax import read_facts
+
+    return lru_cache(maxsize=16384)(read_facts)

@@ -1,0 +1,61 @@
+"""The codes of findings. They are stable: scripts and `accept_findings` rely on them."""
+
+ERRORS = {
+    "missing-file": "A file does not exist.",
+    "unreadable-file": "A file is not UTF-8, has an unknown extension, or is remote with no `--mount`.",
+    "syntax": "A file is not valid JSON or YAML.",
+    "limit": "A file passes a limit on size, nesting or aliases.",
+    "bad-shape": "A file is neither a list of entries nor a map of `defaults` and `flows`.",
+    "unknown-env": "No key is for the chosen environment, or none was chosen.",
+    "unset-variable": "A placeholder has no value.",
+    "misspelt-key": "A key is nearly a real one.",
+    "unsupported-key": "A key promises protection, a layer or a behaviour that cannot be given.",
+    "missing-key": "A required key, or one that another key needs, is not set.",
+    "bad-value": "A value is of the wrong kind, or is not one of the choices.",
+    "conflicting-keys": "Two settings exclude each other.",
+    "duplicate-id": "Two entries share a `data_flow_id`.",
+    "duplicate-target": "Two entries declare one table.",
+    "duplicate-flow": "Two flows share a name.",
+    "cycle": "Tables feed each other.",
+    "unmatched-transformation": "The transformations have no `target_table` for the silver table.",
+    "duplicate-transformation": "Two different transformations are for one table.",
+    "no-quarantine-table": "Rows are to be quarantined, and no quarantine table is named.",
+    "stream-over-updates": "A stream reads a table whose rows change.",
+    "history-as-snapshot": "A snapshot reads every version of an SCD 2 table.",
+    "unknown-column": "A key, sequence, select, filter or rule names a column that does not exist.",
+    "duplicate-column": "A select gives two columns of one name.",
+    "aggregate": "A rule, a filter or a streaming select holds an aggregate or a window.",
+    "bad-sql": "A rule reads another table.",
+    "bad-python": "A transform or a contract cannot be imported or used.",
+    "contract-mismatch": "A source, a transform and a contract do not fit each other.",
+    "bad-migration": "The migrations do not form a chain, or cannot be rendered.",
+    "pipeline-table": "A migration creates, alters or drops a table that the pipeline owns.",
+    "empty-selection": "The chosen group or layer has no entry.",
+    "analysis": "Spark refused a flow, under `--deep`.",
+}
+WARNINGS = {
+    "unknown-key": "A key is not in the format.",
+    "ignored-key": "A key does nothing where it stands.",
+    "repeated-key": "A map sets a key twice.",
+    "layer-skipped": "An entry declares fewer tables than it seems to.",
+    "environment-gap": "Rules or a catalog are set for other environments only. For a transformation, an error.",
+    "needs-callback": "Only a snapshot callback can read the source.",
+    "unparsed-sql": "SQL could not be parsed, so its columns were not checked.",
+    "missing-dependency": "sqlglot, or a package that a transform imports, is not installed.",
+    "misspelt-option": "A reader option is nearly a common one.",
+    "quarantine-anded": "There are several quarantine rules, and a row must meet all of them.",
+    "quarantine-overlap": "A row may land in both the main and the quarantine table, or in neither.",
+    "sequence-is-key": "`sequence_by` cannot order the events of a key.",
+    "never-deletes": "What look like full extracts are applied as change events.",
+    "dropped-row-deletes": "A row that a rule removes from a snapshot is deleted from the table.",
+    "tracked-load-column": "A file name or a load time makes SCD 2 versions.",
+    "reset-allowed": "Nothing protects history, or rows from an expiring source, against a full refresh.",
+    "unprotected-copy": "A quarantine or check table shows what the main table filters or masks.",
+    "single-file": "Auto Loader is given one file, whose later versions it will not read.",
+    "plain-secret": "An option holds a password.",
+}
+NOTES = {"compat": "Databricks Labs SDP-META does something else with this, under `--compat`."}
+CODES = ERRORS | WARNINGS | NOTES
+
+# A custom transform, which only the pipeline knows of, may add columns.
+ACCEPTABLE_ERRORS = ("unknown-column",)
