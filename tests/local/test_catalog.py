@@ -165,7 +165,7 @@ def test_execute_immediate_is_followed_or_refused_by_name(later):
 
 
 def test_errors_show_the_users_own_names(warehouse):
-    with pytest.raises(AnalysisException, match="`main`.`default`.`missing`"):
+    with pytest.raises(AnalysisException, match=r"`main`\.`default`\.`missing`"):
         warehouse.spark.table("missing")
 
 
