@@ -5,7 +5,6 @@ from sdp_meta.spec.entries import LoadedSpec
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.onboarding import Onboarding
 from sdp_meta.spec.origin import Origin
-from sdp_meta.spec.stored import spec_from_json, spec_to_json
 
 __all__ = [
     "Diagnostic",
@@ -14,6 +13,4 @@ __all__ = [
     "Onboarding",
     "OnboardingError",
     "Origin",
-    "spec_from_json",
-    "spec_to_json",
 ]
