@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sdp_meta.mounts import is_remote
 from sdp_meta.spec.origin import Origin
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ def lacks_package(error: Exception) -> bool:
 
 def _folders(origin: Origin | None) -> list[Path]:
     """Where to look after the installed packages: beside the onboarding file, then in the working folder."""
-    if origin is None or origin.place is None or is_remote(origin.place.document.path):
+    if origin is None or origin.place is None:
         return []
     folders = (Path(origin.place.document.path).parent, Path.cwd(), Path.cwd() / "src")
     return [folder for folder in folders if folder.is_dir()]

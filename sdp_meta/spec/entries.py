@@ -12,17 +12,18 @@ from pydantic import ValidationError
 
 from sdp_meta.errors import did_you_mean
 from sdp_meta.spec.codes import CODES
-from sdp_meta.spec.diagnostics import Diagnostic, Severity, listed
+from sdp_meta.spec.defaults import with_defaults
+from sdp_meta.spec.diagnostics import Diagnostic, Severity
 from sdp_meta.spec.documents import Place
 from sdp_meta.spec.environments import environment_gaps
 from sdp_meta.spec.files import Files, Written
 from sdp_meta.spec.layer_spec import SHARED_FIELDS, LayerSpec
-from sdp_meta.spec.model_errors import explain
+from sdp_meta.spec.model_errors import explain, root_causes
 from sdp_meta.spec.origin import Origin
-from sdp_meta.spec.resolver import BROKEN, Member, Resolver, TransformationList
-from sdp_meta.spec.sources import Transformation
+from sdp_meta.spec.resolver import BROKEN, Member, Resolver
+from sdp_meta.spec.transformations import transformation_for
 from sdp_meta.spec.values import LAYERS, Layer, qualified
-from sdp_meta.spec.vocabulary import ACCEPT, entry_vocabulary, vocabulary_of
+from sdp_meta.spec.vocabulary import ACCEPT, entry_vocabulary
 
 _STAND_INS = dict.fromkeys(("data_flow_id", "data_flow_group", "database", "table"), "_")
 _BRONZE_AS_SOURCE = {
@@ -31,8 +32,6 @@ _BRONZE_AS_SOURCE = {
     "bronze_table": "source_table",
     "bronze_table_path": "source_path",
 }
-# A default transformation is replaced whole: its filter was written for its own projection.
-_UNMERGED = ("_transformation",)
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,11 @@ class EntryReader:
     def specs_of(self, entry: Written) -> list[LoadedSpec]:
         defaults = self._defaults_of(entry)
         own = self._resolver.members(entry.keys, entry_vocabulary(), entry.place)
-        values, places = _with_defaults(own, defaults)
+        values, places = with_defaults(own, defaults)
         keys = {slot: member.key for slot, member in (defaults | own).items()}
         labels = _label(values.get("data_flow_id")), _label(values.get("data_flow_group"))
-        origin = Origin(
-            *labels, entry.place, self.env, places, keys, self._accepted(values.get(ACCEPT), keys.get(ACCEPT))
-        )
+        accepted = self._accepted(values.get(ACCEPT), keys.get(ACCEPT))
+        origin = Origin(*labels, entry.place, self.env, places, keys, accepted)
         layers = self._layers(own, values, entry.place)
         specs = [self._spec(layer, values, origin) for layer in layers]
         self._pending += environment_gaps(entry, keys.keys(), layers, self.env)
@@ -70,17 +68,17 @@ class EntryReader:
         self._pending.append((severity, code, message, place))
 
     def _flush(self, origin: Origin) -> None:
-        self.diagnostics += [origin.report(*finding) for finding in self._pending]
+        for severity, code, message, place in self._pending:
+            # A companion is read once for all who use it, so its faults are no one entry's or group's.
+            owner = origin if place.document in self._resolver.files.onboarding else Origin(None)
+            self.diagnostics.append(owner.report(severity, code, message, place))
         self._pending.clear()
 
     def _accepted(self, written: Any, place: Place | None) -> frozenset[str]:
         if place is None or written is None or written is BROKEN:
             return frozenset()
-        codes = {
-            code.strip()
-            for item in (written if isinstance(written, list) else [written])
-            for code in str(item).split(",")
-        }
+        items = written if isinstance(written, list) else str(written).split(",")
+        codes = {str(item).strip() for item in items}
         for code in sorted(codes - CODES.keys()):
             self._found("error", "bad-value", f"{ACCEPT}: there is no code '{code}'.{did_you_mean(code, CODES)}", place)
         return frozenset(codes)
@@ -127,36 +125,14 @@ class EntryReader:
         elif layer == "silver":
             fields |= {"source_format": "delta", "source_details": _bronze_as_source(values)}
             origin.places["source_details"] = entry.places.get("bronze_table", ())
-            self._choose_transformation(fields, origin)
+            if given := fields.get("transformation"):
+                table = _label(fields.get("table"))
+                fields["transformation"] = transformation_for(table, given, origin, self._resolver)
         if isinstance(checks := fields.get("variance_checks"), list):
             fields["variance_checks"] = [_with_other_table(check, layer, values) for check in checks]
         damaged = {name for name, value in fields.items() if value is BROKEN}
-        sound = {name: _without_unset(value) for name, value in fields.items() if name not in damaged}
+        sound = {name: value for name, value in fields.items() if name not in damaged}
         return self._validated(sound | {"layer": layer}, origin, damaged)
-
-    def _choose_transformation(self, fields: dict[str, Any], origin: Origin) -> None:
-        given, table = fields.get("transformation"), fields.get("table")
-        if isinstance(given, dict) and given.get("target_table") not in (None, table):
-            place = origin.places["transformation"][0]
-            message = f"This transformation is for '{given['target_table']}', but silver_table is '{table}'."
-            self._found("error", "unmatched-transformation", message, place)
-        elif isinstance(given, TransformationList):
-            matches = given.by_table.get(table.strip(), []) if isinstance(table, str) else []
-            fields["transformation"] = BROKEN
-            if matches and all(match.value == matches[0].value for match in matches):
-                origin.places["transformation"] = (matches[0],)
-                fields["transformation"] = self._resolver.block(
-                    matches[0].value, vocabulary_of(Transformation), matches[0]
-                )
-            elif matches:
-                message = f"'{table}' already has a transformation, at {matches[0]}. Keep one."
-                self._found("error", "duplicate-transformation", message, matches[1])
-            elif isinstance(table, str):
-                advice = did_you_mean(table, given.by_table) or f" It has: {listed(given.by_table) or 'none'}."
-                message = f"{given.place.file} has no transformation whose target_table is '{table}'.{advice}"
-                self._found("error", "unmatched-transformation", message, origin.places["table"][0])
-        if isinstance(chosen := fields.get("transformation"), dict):
-            fields["transformation"] = {key: value for key, value in chosen.items() if key != "target_table"}
 
     def _validated(self, fields: dict[str, Any], origin: Origin, damaged: set[str]) -> LoadedSpec:
         stand_ins = {name: value for name, value in _STAND_INS.items() if name in damaged}
@@ -164,13 +140,9 @@ class EntryReader:
             return LoadedSpec(LayerSpec.model_validate(fields | stand_ins), origin, frozenset(damaged))
         except ValidationError as error:
             problems = error.errors(include_url=False)
-        for problem in problems:
+        for problem in root_causes(problems):
             name = str(problem["loc"][0])
             key = name if name in SHARED_FIELDS else f"{fields['layer']}_{name}"
-            if problem["type"] == "too_short" and any(
-                p["loc"][:-1][: len(problem["loc"])] == problem["loc"] for p in problems
-            ):
-                continue  # The list is empty only because its items were refused.
             code, message = explain(problem, self._with_env(key) if name == "database" else key)
             self.diagnostics.append(origin.error(code, message, *problem["loc"]))
             damaged.add(name)
@@ -193,26 +165,3 @@ def _with_other_table(check: Any, layer: Layer, values: dict[str, Any]) -> Any:
 def _bronze_as_source(values: dict[str, Any]) -> Any:
     details = {name: values[slot] for slot, name in _BRONZE_AS_SOURCE.items() if slot in values}
     return BROKEN if BROKEN in details.values() else details
-
-
-def _with_defaults(
-    own: dict[str, Member], defaults: dict[str, Member]
-) -> tuple[dict[str, Any], dict[str, tuple[Place, ...]]]:
-    values = {slot: member.value for slot, member in defaults.items()}
-    places: dict[str, tuple[Place, ...]] = {slot: (member.place,) for slot, member in defaults.items()}
-    for slot, (value, place, _) in own.items():
-        values[slot] = value if slot.endswith(_UNMERGED) else _merged(values.get(slot), value)
-        places[slot] = (place, *places.get(slot, ()))
-    return {slot: value for slot, value in values.items() if value is not None}, places
-
-
-def _merged(default: Any, value: Any) -> Any:
-    if isinstance(value, dict) and isinstance(default, dict):
-        return default | {key: _merged(default.get(key), item) for key, item in value.items()}
-    return BROKEN if isinstance(value, dict) and default is BROKEN else value
-
-
-def _without_unset(value: Any) -> Any:
-    if type(value) is dict:
-        return {key: _without_unset(item) for key, item in value.items() if item is not None}
-    return [_without_unset(item) for item in value] if type(value) is list else value

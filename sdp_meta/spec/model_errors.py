@@ -12,6 +12,12 @@ _EXPECTED = {
 }
 
 
+def root_causes(problems: list[ErrorDetails]) -> list[ErrorDetails]:
+    """Pydantic also calls a list too short when that is only because its items were refused."""
+    parents = {each["loc"][:end] for each in problems for end in range(len(each["loc"]))}
+    return [each for each in problems if each["type"] != "too_short" or each["loc"] not in parents]
+
+
 def explain(problem: ErrorDetails, key: str) -> tuple[str, str]:
     """A code and a message. `key` is how the file spells the top of the problem's path."""
     name = key + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"][1:])

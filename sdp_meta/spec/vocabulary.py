@@ -13,7 +13,7 @@ from sdp_meta.spec.layer_spec import SHARED_FIELDS, LayerSpec
 from sdp_meta.spec.values import LAYERS, Kind, Layer, PerEnvironment
 
 ACCEPT = "accept_findings"
-_CONNECTION_KEY = re.compile(
+CONNECTION_KEY = re.compile(
     r"(kafka[._]|eventhub\.|databricks\.).*|subscribe(Pattern)?|assign|starting(Offsets(ByTimestamp)?|Timestamp)"
     "|failOnDataLoss|(max|min)OffsetsPerTrigger|maxTriggerDelay|minPartitions|includeHeaders|groupIdPrefix",
     re.IGNORECASE,
@@ -72,7 +72,7 @@ class Vocabulary:
 
 
 def is_connection_key(written: str) -> bool:
-    return _CONNECTION_KEY.fullmatch(written) is not None
+    return CONNECTION_KEY.fullmatch(written) is not None
 
 
 def annotations_of(info: FieldInfo) -> list[Any]:

@@ -1,0 +1,35 @@
+"""An entry laid over its file's defaults. Maps merge key by key, and a null or `""` takes a default away."""
+
+from typing import Any
+
+from sdp_meta.spec.documents import Place
+from sdp_meta.spec.resolver import BROKEN, Member
+
+# A default transformation is replaced whole: its filter was written for its own projection.
+_UNMERGED = "silver_transformation"
+
+
+def with_defaults(
+    own: dict[str, Member], defaults: dict[str, Member]
+) -> tuple[dict[str, Any], dict[str, tuple[Place, ...]]]:
+    """By slot: the value, and the places that gave it, the entry's own first."""
+    values = {slot: member.value for slot, member in defaults.items()}
+    places: dict[str, tuple[Place, ...]] = {slot: (member.place,) for slot, member in defaults.items()}
+    for slot, (value, place, _) in own.items():
+        values[slot] = _merged(values[slot], value) if slot in values and slot != _UNMERGED else value
+        places[slot] = (place, *places.get(slot, ()))
+    return {slot: _without_unset(value) for slot, value in values.items() if value is not None}, places
+
+
+def _merged(default: Any, value: Any) -> Any:
+    if isinstance(value, dict) and isinstance(default, dict):
+        return default | {key: _merged(default.get(key), item) for key, item in value.items()}
+    return BROKEN if isinstance(value, dict) and default is BROKEN else value
+
+
+def _without_unset(value: Any) -> Any:
+    if type(value) is dict:
+        return {
+            key: item if type(item) is str else _without_unset(item) for key, item in value.items() if item is not None
+        }
+    return [_without_unset(item) for item in value] if type(value) is list else value
