@@ -6,7 +6,7 @@ from typing import Any
 from sdp_meta.errors import SdpMetaError
 
 # Exported lazily, so that `validate` needs no pyspark.
-_LAZY_EXPORTS = {"declare_pipeline": "sdp_meta.flows", "load": "sdp_meta.strategies"}
+_LAZY_EXPORTS = {"declare_pipeline": "sdp_meta.pipeline", "load": "sdp_meta.strategies"}
 _PUBLIC_PACKAGES = ("contracts", "migrations", "strategies", "variance")
 
 __all__ = ["SdpMetaError", "declare_pipeline", "load"]

@@ -47,6 +47,8 @@ def snapshot_files(
 
     The files take the rules and the steps before them, since the guards must judge the rows that would be stored.
     """
+    if not read.path:
+        raise FlowError("Its snapshots have neither a source_path nor a snapshot callback.")
     cut = next((index for index, step in enumerate(steps) if isinstance(step, Enforce)), len(steps))
     rules = [rule for step in steps if isinstance(step, Enforce) for rule in step.rules]
     files = SnapshotFiles(

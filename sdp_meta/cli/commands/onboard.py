@@ -1,0 +1,70 @@
+"""`sdp-meta onboard`"""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import click
+
+from sdp_meta.cli import options
+from sdp_meta.cli.output import print_json
+from sdp_meta.cli.session import SessionChoice, session_options
+from sdp_meta.compat.arguments import OnboardArguments, overwrites
+from sdp_meta.compat.onboarding import checked_specs, store_specs
+from sdp_meta.compat.storage import read_bytes
+
+
+@click.command("onboard")
+@click.argument("files", nargs=-1)
+@click.option("--onboarding_file_path", "original_file", metavar="FILE", help="The original's way to name one file.")
+@click.option("--database", required=True, metavar="[CATALOG.]SCHEMA", help="Where the spec tables are.")
+@options.env
+@options.variables
+@click.option("--group", "groups", multiple=True, metavar="G", help="Onboard only this group.")
+@click.option(
+    "--layer",
+    "--onboard_layer",
+    type=click.Choice(["bronze", "silver", "bronze_silver"], case_sensitive=False),
+    default="bronze_silver",
+    show_default=True,
+)
+@click.option("--prune", is_flag=True, help="Delete the rows of the files' groups that the files no longer have.")
+@click.option(
+    "--overwrite", is_flag=False, flag_value="True", metavar="[True]", help="Replace the tables, with all their groups."
+)
+@click.option("--bronze-table", "--bronze_dataflowspec_table", default="bronze_dataflowspec", show_default=True)
+@click.option("--silver-table", "--silver_dataflowspec_table", default="silver_dataflowspec", show_default=True)
+@click.option("--uc-enabled", "--uc_enabled", "unity_catalog", type=bool, default=True, help="False without it.")
+@click.option("--bronze-path", "--bronze_dataflowspec_path", help="The table's storage, without Unity Catalog.")
+@click.option("--silver-path", "--silver_dataflowspec_path", help="The table's storage, without Unity Catalog.")
+@click.option("--import-author", "--import_author", default="", help="Stored as createdBy and updatedBy.")
+@click.option("--version", default="v1", show_default=True, help="Stored with each row.")
+@session_options
+@options.catalog
+@options.output_format
+def command(
+    files: tuple[str, ...],
+    original_file: str | None,
+    overwrite: str | None,
+    session: SessionChoice,
+    catalog: str,
+    output_format: str,
+    **given: Any,
+) -> None:
+    """Validate onboarding files, and write their entries to the two dataflowspec tables."""
+    if overwrite and overwrite.lower() not in ("true", "false"):
+        raise click.BadParameter(
+            f"expected True or False, got {overwrite!r}. Put FILES first.", param_hint="--overwrite"
+        )
+    typed = click.get_current_context().get_parameter_source("files") is click.core.ParameterSource.COMMANDLINE
+    if not (paths := [*(files if typed else ()), original_file] if original_file else list(files)):
+        raise click.UsageError("Name the onboarding files.")
+    arguments = OnboardArguments(files=paths, overwrite=overwrites(overwrite), **given)
+    # Local files are checked first, since a mistake should not wait for a JVM.
+    specs = None if session.remote else checked_specs(arguments, session.mounts.read_bytes)
+    with session.open(catalog=catalog) as spark:
+        written = store_specs(spark, specs or checked_specs(arguments, partial(read_bytes, spark)), arguments)
+    if output_format == "json":
+        print_json([asdict(each) for each in written])
+    else:
+        click.echo("\n".join(map(str, written)))
