@@ -1,15 +1,29 @@
 """Sample data, copied to where a pipeline looks for new files."""
 
 import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 from sdp_meta.errors import SdpMetaError
 
 
-def stage_files(source: Path, destination: Path) -> list[Path]:
-    """Copy the files that the destination lacks, and return them. One that is there may have been read, so it stays."""
-    if not source.is_dir():
-        raise SdpMetaError(f"There is no folder {source} to stage. A bundle does not upload what git ignores.")
+def stage_sample_data(source: Path, destination: Path) -> list[Path]:
+    """Stage a folder's files, or those that a Python script writes when given `--landing=DIR`. Returns the new ones."""
+    if source.is_dir():
+        return _copy_missing(source, destination)
+    if source.suffix != ".py" or not source.is_file():
+        raise SdpMetaError(f"There is no folder or script {source} to stage. A bundle leaves out what git ignores.")
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run([sys.executable, source, f"--landing={folder}"], capture_output=True, text=True)
+        if done.returncode:
+            raise SdpMetaError(f"{source} failed, and nothing was staged:\n{done.stderr}")
+        return _copy_missing(Path(folder), destination)
+
+
+def _copy_missing(source: Path, destination: Path) -> list[Path]:
+    """A file that is already there may have been read, so it stays as it is."""
     copied = []
     for file in sorted(source.rglob("*")):
         copy = destination / file.relative_to(source)

@@ -13,7 +13,7 @@ from sdp_meta.deploy.bundle_files import Bundle, BundleError, merged, read_bundl
 from sdp_meta.errors import did_you_mean
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][\w-]*(?:\.[\w-]+|\[\d+\])*)\}")
-_KNOWN_ONLY_ONLINE = re.compile(r"workspace\.|bundle\.git\.|resources\.[\w-]+\.[\w-]+\.(id|url)$")
+_KNOWN_ONLY_ONLINE = re.compile(r"workspace\.|bundle\.(git\.|uuid$)|resources\.[\w-]+\.[\w-]+\.(id|url)$")
 
 
 class NeedsWorkspaceError(BundleError):

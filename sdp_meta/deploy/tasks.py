@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from sdp_meta.deploy.staging import stage_files
+from sdp_meta.deploy.staging import stage_sample_data
 from sdp_meta.errors import SdpMetaError
 
 if TYPE_CHECKING:
@@ -74,18 +74,20 @@ def onboard() -> None:
     parameters.add_variables()
     given = vars(parameters.parse_args())
     variables = dict(given.pop("var"))
+    # Transforms may lie beside the file that names them, as on a laptop.
+    sys.path += {str(Path(file).parent) for file in given["files"]} - set(sys.path)
     with _progress_printed():
         written = onboarding.onboard(_session(), onboarding.OnboardArguments(**given, variables=variables, prune=True))
     print(*written, sep="\n")
 
 
 def stage() -> None:
-    """Copy sample data into a volume. A blank --source means that this target has none."""
+    """Put sample data into a volume. --source is a folder, a script that writes the files, or blank for none."""
     parameters = _Parameters("stage")
     for name in ("--source", "--destination"):
         parameters.add_argument(name, required=True)
     given = parameters.parse_args()
-    copied = stage_files(Path(given.source), Path(given.destination)) if given.source else []
+    copied = stage_sample_data(Path(given.source), Path(given.destination)) if given.source else []
     print(f"Staged {len(copied)} new file(s) in {given.destination}.")
 
 
