@@ -1,0 +1,64 @@
+"""`sdp-meta add`"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sdp_meta.cli import options
+from sdp_meta.deploy.feeds.adding import Added, Project, add_feed
+from sdp_meta.deploy.feeds.appending import as_yaml
+from sdp_meta.deploy.feeds.entries import Feed
+from sdp_meta.deploy.feeds.samples import read_sample
+from sdp_meta.mounts import Mounts
+from sdp_meta.project import project_settings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@click.command("add")
+@click.argument("sample", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--to", metavar="FILE", help="The onboarding file. By default, the first of `files` in [tool.sdp-meta].")
+@click.option("--table", help="The table's name and the entry's id. By default, the sample's name without its date.")
+@click.option("--group", help="By default, that of the file's last entry.")
+@click.option("--source-path", metavar="PATH", help="Where the feed's files land.  [default: {landing}/TABLE]")
+@click.option("--key", "keys", multiple=True, metavar="COLUMN", help="A column that identifies a row. Repeat for more.")
+@click.option("--sequence-by", metavar="COLUMN", help="With --key: apply the rows to silver as changes, in this order.")
+@click.option("--snapshot", "is_snapshot", is_flag=True, help="Each file holds the whole table.")
+@click.option(
+    "--scd-type", type=click.IntRange(1, 2), default=2, show_default=True, help="2 keeps history; 1 does not."
+)
+@options.variables
+@options.mounts
+def command(sample: Path, to: str | None, variables: dict[str, str], mounts: Mounts, **feed: Any) -> None:
+    """Append an entry for a CSV, JSON, Parquet or ORC sample: its schema inferred, and likely keys suggested."""
+    files = list(
+        dict.fromkeys([*([os.path.abspath(to)] if to else []), *project_settings(Path.cwd()).get("files", ())])
+    )
+    if not files:
+        raise click.UsageError("Name the onboarding file with --to, or as `files` in [tool.sdp-meta].")
+    added = add_feed(sample, read_sample(sample, _session), Feed(**feed), Project(files, variables, mounts))
+    click.echo(f"Added to {os.path.relpath(files[0])}:\n\n{as_yaml(added.entry)}")
+    click.echo("\n".join(_remarks(added)))
+
+
+def _session() -> "SparkSession":
+    from sdp_meta.local import plain_session
+
+    return plain_session()
+
+
+def _remarks(added: Added) -> list[str]:
+    remarks = []
+    for suggestion in added.suggestions:
+        order = f", ordered by {suggestion.sequence_by}" if suggestion.sequence_by else ""
+        remarks.append(f"Likely key: {' + '.join(suggestion.keys)}{order}")
+    if added.left_as_text:
+        remarks.append(f"Left as text, to be cast in silver with their format: {', '.join(added.left_as_text)}")
+    if added.copy:
+        remarks.append(f"Copied the sample to {os.path.relpath(added.copy)}. Keep it out of git if it is private.")
+    if added.is_new_group:
+        remarks.append("The group is new: `sdp-meta bundle` writes its pipeline and job.")
+    return [*remarks, "Check the types, then run `sdp-meta validate`."]

@@ -1,0 +1,145 @@
+"""Add a feed to an onboarding file. The file changes only if the result is free of errors."""
+
+import codecs
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sdp_meta.deploy.feeds.appending import appended, as_yaml
+from sdp_meta.deploy.feeds.column_types import needs_a_format
+from sdp_meta.deploy.feeds.entries import Feed, bronze_keys, silver_keys, table_name
+from sdp_meta.deploy.feeds.keys import Suggestion, suggest_keys
+from sdp_meta.deploy.feeds.samples import Sample
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.mounts import Mounts, UnmountedPathError, is_remote
+from sdp_meta.plan import load_plan
+from sdp_meta.spec import Onboarding, OnboardingError
+from sdp_meta.spec.diagnostics import errors_in
+from sdp_meta.spec.documents import absolute
+from sdp_meta.spec.files import Files, Written
+from sdp_meta.spec.placeholders import fill
+
+
+@dataclass(frozen=True)
+class Project:
+    files: Sequence[str]
+    """The entry goes into the first, and is checked against all."""
+    variables: Mapping[str, str]
+    mounts: Mounts
+
+
+@dataclass(frozen=True)
+class Added:
+    entry: dict[str, Any]
+    suggestions: list[Suggestion]
+    left_as_text: list[str]
+    """Columns that look like numbers or dates, in a spelling that is not guessed at."""
+    is_new_group: bool
+    copy: Path | None
+    """Where the sample was put, if a mount stands in for the feed's source."""
+
+
+def add_feed(file: Path, sample: Sample, feed: Feed, project: Project) -> Added:
+    """`sample` is what `read_sample` made of `file`."""
+    own = Files(project.files[:1], project.mounts.read_bytes)
+    if errors := errors_in(own.diagnostics):
+        raise OnboardingError(errors)
+    feed = _completed(feed, file, own.entries[-1], project)
+    entry = _entry(sample, feed, own.entries[-1])
+    suggestions = [] if feed.keys else suggest_keys(sample)
+    destination = Path(project.mounts.resolve(project.files[0]))
+    content = _content(destination, entry, _advice(sample, feed, suggestions, own.entries[-1]))
+    group_size = _check(content, feed, project)
+    destination.write_bytes(content)
+    as_text = [c.name for c in sample.columns if c.type.name == "string" and needs_a_format(sample.values(c.name))]
+    return Added(entry, suggestions, as_text, group_size == 1, _land(file, feed, project))
+
+
+def _completed(feed: Feed, file: Path, last: Written, project: Project) -> Feed:
+    if feed.sequence_by and (feed.is_snapshot or not feed.keys):
+        raise SdpMetaError("--sequence-by orders the changes of a --key, and snapshots need none.")
+    if feed.keys and not feed.is_snapshot and not feed.sequence_by:
+        raise SdpMetaError("--key needs --sequence-by, or --snapshot if each file holds the whole table.")
+    if not feed.source_path and "landing" not in project.variables:
+        raise SdpMetaError("Say where the feed's files land with --source-path, or set the variable `landing`.")
+    table = feed.table or table_name(file.stem)
+    group = feed.group or str((_defaults(last) | last.keys).get("data_flow_group", "main"))
+    return replace(feed, table=table, group=group, source_path=feed.source_path or f"{{landing}}/{table}")
+
+
+def _entry(sample: Sample, feed: Feed, last: Written) -> dict[str, Any]:
+    entry = {"data_flow_id": feed.table, "data_flow_group": feed.group} | bronze_keys(sample, feed)
+    return entry | _placement("bronze", last) | (_silver(sample, feed, last) if feed.sequence_by else {})
+
+
+def _silver(sample: Sample, feed: Feed, last: Written) -> dict[str, Any]:
+    return silver_keys(sample, feed) | _placement("silver", last)
+
+
+def _defaults(entry: Written) -> dict[str, Any]:
+    return entry.defaults.keys if entry.defaults else {}
+
+
+def _placement(layer: str, last: Written) -> dict[str, Any]:
+    """The catalog and schema of the file's defaults, or else of its last entry."""
+    is_database = re.compile(rf"{layer}_database(?!_quarantine)").match
+    if any(map(is_database, _defaults(last))):
+        return {}
+    copied = {k: v for k, v in last.keys.items() if re.match(rf"{layer}_(catalog|database)(?!_quarantine)", k)}
+    return copied if any(map(is_database, copied)) else {f"{layer}_database": layer}
+
+
+def _advice(sample: Sample, feed: Feed, suggestions: list[Suggestion], last: Written) -> str:
+    """A silver table on the likeliest key, to be written as a comment."""
+    if feed.is_snapshot or not suggestions or not suggestions[0].sequence_by:
+        return ""
+    keyed = replace(feed, keys=suggestions[0].keys, sequence_by=suggestions[0].sequence_by)
+    return "# The sample suggests this key. If it is right, uncomment these lines.\n" + as_yaml(
+        _silver(sample, keyed, last)
+    )
+
+
+def _content(destination: Path, entry: dict[str, Any], advice: str) -> bytes:
+    before = destination.read_bytes()
+    encoding = "utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"
+    is_yaml = destination.name.lower().removesuffix(".template").endswith((".yml", ".yaml"))
+    try:
+        return appended(before.decode(encoding), entry, is_yaml=is_yaml, comment=advice).encode(encoding)
+    except SdpMetaError as error:
+        raise SdpMetaError(f"{destination} was not changed. {error}") from error
+
+
+def _check(content: bytes, feed: Feed, project: Project) -> int:
+    """Refuse the errors that the new entry brings, in any environment. Returns how many entries its group has."""
+
+    def read(path: str) -> bytes:
+        return content if path == absolute(project.files[0]) else project.mounts.read_bytes(path)
+
+    before, after = Onboarding(project.files, read=project.mounts.read_bytes), Onboarding(project.files, read=read)
+    members = set()
+    for env in after.environments.all:
+        known = {(e.code, e.entry) for e in load_plan(before, env=env, variables=project.variables).errors}
+        planned = load_plan(after, env=env, variables=project.variables)
+        if errors := [error for error in planned.errors if (error.code, error.entry) not in known]:
+            reasons = "\n".join(error.message for error in errors)
+            raise SdpMetaError(
+                f"{project.files[0]} was not changed, since the entry '{feed.table}' would be wrong:\n{reasons}"
+            )
+        members |= {spec.data_flow_id for spec in planned.plan.specs.values() if spec.data_flow_group == feed.group}
+    return len(members)
+
+
+def _land(file: Path, feed: Feed, project: Project) -> Path | None:
+    path = fill(feed.source_path or "", project.variables)[0]
+    try:
+        copy = Path(project.mounts.resolve(path), file.name)
+    except UnmountedPathError:
+        return None
+    # Files that are there already may be the sample's source, and a second copy would double its rows.
+    if not is_remote(path) or copy.parent == Path(path) or re.search(r"[*?{\[]", path) or copy.parent.exists():
+        return None
+    copy.parent.mkdir(parents=True)
+    return Path(shutil.copyfile(file, copy))

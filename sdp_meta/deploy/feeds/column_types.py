@@ -1,0 +1,93 @@
+"""Column types from a sample's values. A type is chosen only if it keeps every value: `007` is text."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.spec.ddl import Column, DataType
+
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,2})?")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_TIMESTAMP = re.compile(
+    rf"{_DATE.pattern}[T ][0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(\.[0-9]{{1,6}})?(Z|[-+][0-9]{{2}}:[0-9]{{2}})?"
+)
+_LOCAL_NUMBER_OR_DATE = re.compile(r"[-+($€£ ]*[0-9][0-9 ]*([,./'-][0-9]+)+[0-9:%) ]*")
+_DIGITS_OF_A_DOUBLE = 15
+
+
+def text_type(values: Sequence[str | None]) -> DataType:
+    """The type of a CSV column."""
+    return _common([_kind_of_text(value) for value in values if value is not None], values)
+
+
+def json_type(values: Sequence[Any]) -> DataType:
+    """The type of a JSON field, whose fractions were read as Decimal. Quoted numbers stay text."""
+    present = [value for value in values if value is not None]
+    if any(present) and all(isinstance(value, dict) for value in present):
+        return DataType("struct", fields=json_columns(present))
+    if present and all(isinstance(value, list) for value in present):
+        return DataType("array", arguments=(json_type([item for value in present for item in value]),))
+    return _common([_kind_of_json(value) for value in present], present)
+
+
+def json_columns(records: Sequence[dict[str, Any]]) -> tuple[Column, ...]:
+    names = list(dict.fromkeys(name for record in records for name in record))
+    refuse_bad_names(names)
+    return tuple(Column(name, json_type([record.get(name) for record in records])) for name in names)
+
+
+def refuse_bad_names(names: Sequence[str]) -> None:
+    seen = set()
+    for position, name in enumerate(names, 1):
+        if not name.strip():
+            raise SdpMetaError(f"column {position} has no name.")
+        if name.lower() in seen:
+            raise SdpMetaError(f"two columns are named '{name}'. Spark ignores case in names.")
+        seen.add(name.lower())
+
+
+def needs_a_format(values: Sequence[Any]) -> bool:
+    """Whether a text column looks like numbers or dates in a local spelling, such as 1,5 or 01/02/2025."""
+    present = [value for value in values if value is not None]
+    return bool(present) and all(isinstance(v, str) and _LOCAL_NUMBER_OR_DATE.fullmatch(v) for v in present)
+
+
+def _common(kinds: list[str], values: Sequence[Any]) -> DataType:
+    found = set(kinds)
+    if "double" in found and found <= {"double", "bigint"}:
+        digits = max(len(Decimal(value).as_tuple().digits) for value in values if value is not None)
+        return DataType("double" if digits <= _DIGITS_OF_A_DOUBLE or _are_printed_doubles(values) else "string")
+    return DataType(found.pop() if len(found) == 1 else "string")
+
+
+def _are_printed_doubles(values: Sequence[Any]) -> bool:
+    return all(Decimal(repr(float(value))) == Decimal(value) for value in values if value is not None)
+
+
+def _kind_of_text(text: str) -> str:
+    if _INTEGER.fullmatch(text):
+        return "bigint" if len(text) <= 20 and -(2**63) <= int(text) < 2**63 else "string"
+    if _FRACTION.fullmatch(text):
+        return "double"
+    return "boolean" if text.lower() in ("true", "false") else _kind_of_time(text)
+
+
+def _kind_of_json(value: Any) -> str:
+    if isinstance(value, str):
+        return _kind_of_time(value)
+    if isinstance(value, Decimal):
+        return "double"
+    return _kind_of_text(str(value)) if isinstance(value, int) else "string"
+
+
+def _kind_of_time(text: str) -> str:
+    kind = "date" if _DATE.fullmatch(text) else "timestamp" if _TIMESTAMP.fullmatch(text) else "string"
+    try:
+        datetime.fromisoformat(text[:19])
+    except ValueError:
+        return "string"
+    return kind

@@ -1,0 +1,88 @@
+"""The entry for a sample."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from sdp_meta.deploy.feeds.samples import Sample
+from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.spec.ddl import Column, DataType, identifier
+
+_NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+_BRACED_NAME = re.compile(r"\{[A-Za-z_]\w*\}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feed:
+    """What a user can say about a new feed."""
+
+    table: str | None = None
+    group: str | None = None
+    source_path: str | None = None
+    keys: tuple[str, ...] = ()
+    sequence_by: str | None = None
+    scd_type: int = 2
+    is_snapshot: bool = False
+
+
+def table_name(file_stem: str) -> str:
+    """`Orders_2025-01-31` is a delivery of `orders`."""
+    words = re.findall(r"[a-z0-9]+", file_stem.lower())
+    while len(words) > 1 and re.fullmatch(r"v?[0-9][0-9tz]*", words[-1]):
+        words.pop()
+    if not words or words[0][0].isdigit():
+        raise SdpMetaError(f"'{file_stem}' gives no name for the table. Choose one with --table.")
+    return "_".join(words)
+
+
+def bronze_keys(sample: Sample, feed: Feed) -> dict[str, Any]:
+    schema = _BRACED_NAME.sub(r"{\g<0>}", ", ".join(column.ddl() for column in sample.columns))
+    details = {"source_path": feed.source_path, "source_schema": schema}
+    if not feed.is_snapshot:
+        options = {"cloudFiles.format": sample.format, **sample.options, "rescuedDataColumn": "_rescued_data"}
+        source = {"source_format": "cloudFiles", "source_details": details, "bronze_reader_options": options}
+        return source | {"bronze_table": feed.table, "bronze_table_properties": _properties(sample, protect=True)}
+    keys = {
+        "source_format": "snapshot",
+        "source_details": {"snapshot_format": sample.format} | details,
+        "bronze_reader_options": sample.options,
+        "bronze_table": feed.table,
+        "bronze_table_properties": _properties(sample, protect=bool(feed.keys)),
+        "bronze_apply_changes_from_snapshot": feed.keys and _keyed(sample, feed),
+        "bronze_strategy": None if feed.keys else {"type": "truncate"},
+    }
+    return {key: value for key, value in keys.items() if value}
+
+
+def silver_keys(sample: Sample, feed: Feed) -> dict[str, Any]:
+    """A silver table that applies the bronze rows as changes."""
+    sequence = _column(sample, feed.sequence_by or "")
+    changes = _keyed(sample, feed) | {"sequence_by": sequence, "except_column_list": ["_rescued_data"]}
+    keys = {"silver_table": feed.table, "silver_cdc_apply_changes": changes}
+    properties = _properties(sample, protect=feed.scd_type == 2)
+    return keys | ({"silver_table_properties": properties} if properties else {})
+
+
+def _keyed(sample: Sample, feed: Feed) -> dict[str, Any]:
+    return {"keys": [_column(sample, key) for key in feed.keys], "scd_type": feed.scd_type}
+
+
+def _column(sample: Sample, name: str) -> str:
+    names = {column.name.lower(): column.name for column in sample.columns}
+    if name.lower() not in names:
+        raise SdpMetaError(f"The sample has no column '{name}'.{did_you_mean(name, names.values())}")
+    return identifier(names[name.lower()])
+
+
+def _properties(sample: Sample, *, protect: bool) -> dict[str, str]:
+    """Landed files expire and history is stored nowhere else, so a full refresh could bring back neither."""
+    protection = {"pipelines.reset.allowed": "false"} if protect else {}
+    return protection | ({"delta.columnMapping.mode": "name"} if any(map(_needs_mapping, sample.columns)) else {})
+
+
+def _needs_mapping(column: Column) -> bool:
+    return bool(_NEEDS_COLUMN_MAPPING.search(column.name)) or _holds_such_a_name(column.type)
+
+
+def _holds_such_a_name(kind: DataType) -> bool:
+    return any(map(_needs_mapping, kind.fields)) or any(map(_holds_such_a_name, kind.arguments))

@@ -1,0 +1,78 @@
+"""A new project: the templates, the editor's schema, a wheel of sdp-meta and the generated resources."""
+
+import json
+import keyword
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from sdp_meta.deploy.generation import pending_changes
+from sdp_meta.deploy.wheel_format import Wheel
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.spec.editor_schema import editor_schema
+
+_TEMPLATES = Path(__file__).parent / "templates" / "project"
+_FIELD = re.compile(r"@(name|catalog|wheel)@")
+# A package of one of these names would hide, or be hidden by, something that the project needs.
+_TAKEN = {
+    *("sdp_meta", "pyspark", "py4j", "delta", "dlt", "databricks", "pydantic", "yaml", "click", "rich", "jinja2"),
+    *("sqlglot", "pytest", "build", "dist", "src", "tests", "resources", "migrations", "sample_data", "vendor"),
+    *("warehouse", "pipeline", "default", "information_schema", *sys.stdlib_module_names, *keyword.kwlist),
+}
+
+
+def create_project(folder: Path, *, name: str | None = None, catalog: str = "main") -> list[Path]:
+    """Write the project's files and return them. If one of them exists already, nothing is written."""
+    fields = {"name": _checked_name(name) if name else _name_for(folder), "catalog": _checked_catalog(catalog)}
+    if folder.exists() and not folder.is_dir():
+        raise SdpMetaError(f"{folder} is a file. Name a folder for the project.")
+    with tempfile.TemporaryDirectory() as temporary:
+        draft = Path(temporary)
+        _write_project(draft, fields)
+        files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
+        if existing := [file.as_posix() for file in files if (folder / file).exists()]:
+            raise SdpMetaError(f"{folder} already has {', '.join(existing)}. Move them, or choose another folder.")
+        for file in files:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(draft / file, folder / file)
+    return [folder / file for file in files]
+
+
+def _write_project(folder: Path, fields: dict[str, str]) -> None:
+    fields = fields | {"wheel": Wheel.of_sdp_meta().write(folder / "vendor").name}
+    texts = {"onboarding.schema.json": json.dumps(editor_schema(), indent=2) + "\n"}
+    for template in _TEMPLATES.rglob("*.tmpl"):
+        # Packaging leaves hidden files out, so their templates have visible names.
+        name = template.relative_to(_TEMPLATES).as_posix().removesuffix(".tmpl").replace("dot-", ".")
+        name, text = (_FIELD.sub(lambda found: fields[found[1]], each) for each in (name, template.read_text("utf-8")))
+        texts[name] = text
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+    for change in pending_changes(folder, [str(folder / "onboarding.yml")], migrations_dir=folder / "migrations"):
+        change.apply()
+
+
+def _name_for(folder: Path) -> str:
+    name = "_".join(re.findall(r"[a-z0-9]+", folder.resolve().name.lower())) or "my_project"
+    name = name if name[0].isalpha() else f"project_{name}"
+    return _checked_name(f"{name}_project" if name in _TAKEN else name)
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z]([a-z0-9_]{0,78}[a-z0-9])?", name) or name in _TAKEN:
+        raise SdpMetaError(
+            f"'{name}' cannot name a Python package and a schema. Give --name up to 80 lower-case letters, digits "
+            "and underscores, starting with a letter, that no other package has."
+        )
+    return name
+
+
+def _checked_catalog(catalog: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", catalog):
+        raise SdpMetaError(
+            f"'{catalog}' is not a catalog's name: use letters, digits and underscores, and no digit first."
+        )
+    return catalog
