@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NewType, NoReturn, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin, get_type_hints
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -88,12 +88,12 @@ class _Compiler:
     parents: tuple[type, ...] = ()
     attribute: str = ""
 
-    def fail(self, problem: str) -> NoReturn:
-        raise ContractError(f"{self.parents[-1].__name__}.{self.attribute}: {problem}")
+    def error(self, problem: str) -> ContractError:
+        return ContractError(f"{self.parents[-1].__name__}.{self.attribute}: {problem}")
 
     def struct(self, model: type) -> Struct:
         if model in self.parents:
-            self.fail(f"{model.__name__} contains itself, and a schema cannot be recursive.")
+            raise self.error(f"{model.__name__} contains itself, and a schema cannot be recursive.")
         fields = tuple(
             replace(self, parents=(*self.parents, model), attribute=attribute).field(hint, extras)
             for attribute, hint, extras in self.declarations(model)
@@ -146,7 +146,7 @@ class _Compiler:
         origin, arguments = get_origin(hint), get_args(hint)
         if allowed:
             if len(kinds := {type(value) for value in allowed}) > 1:
-                self.fail(f"the values {allowed} are of several types, and a column has one.")
+                raise self.error(f"the values {allowed} are of several types, and a column has one.")
             return self.inferred(kinds.pop(), (), metadata)
         if (origin in _LISTS and arguments) or (origin is tuple and arguments[1:] == (...,)):
             return Array(self.type(arguments[0]))
@@ -159,7 +159,7 @@ class _Compiler:
         for ancestor in hint.__mro__ if _is_class(hint) else ():
             if ancestor in _SCALARS:
                 return Scalar(_SCALARS[ancestor])
-        self.fail(f'{hint!r} has no column type. Give it one, as in Annotated[..., SqlType("string")].')
+        raise self.error(f'{hint!r} has no column type. Give it one, as in Annotated[..., SqlType("string")].')
 
     def sized_decimal(self, metadata: list[Any]) -> DataType | None:
         digits, places = (
@@ -169,7 +169,7 @@ class _Compiler:
         if places is None:
             return None
         if not places <= (digits or 38) <= 38:
-            self.fail("a decimal column has at most 38 digits, and no more decimal places than digits.")
+            raise self.error("a decimal column has at most 38 digits, and no more decimal places than digits.")
         return Scalar(f"decimal({digits or 38},{places})")
 
 

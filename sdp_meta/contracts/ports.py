@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from inspect import formatannotation
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, NewType, Union, get_args, get_origin
 
 from sdp_meta.contracts.datatypes import Struct
 from sdp_meta.contracts.errors import ContractError, SchemaCoercionError, listed
@@ -66,7 +66,8 @@ class ValuePort:
     hint: Any
 
     def __str__(self) -> str:
-        return self.hint.__name__ if type(self.hint) is type else formatannotation(self.hint)
+        has_name = isinstance(self.hint, type | NewType) and get_origin(self.hint) is None
+        return str(self.hint.__name__) if has_name else formatannotation(self.hint)
 
     def admit(self, value: Any, location: str) -> Any:
         if not any(_is_instance(value, option) for option in _options(self.hint)):

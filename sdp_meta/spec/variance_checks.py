@@ -58,6 +58,9 @@ class VarianceSide(Block):
         return variance.Side(select=self.select_exp, latest=latest, where=_all_of(self.where_clause))
 
 
+_AS_IT_IS = VarianceSide.model_construct()
+
+
 def _all_of(predicates: tuple[str, ...]) -> str | None:
     # The line break keeps a trailing `--` comment from swallowing the bracket.
     return " AND ".join(f"({predicate}\n)" for predicate in predicates) or None
@@ -120,8 +123,8 @@ class VarianceCheck(Block):
             ignore_blanks=self.ignore_blanks,
             ordered_arrays=self.ordered_arrays,
             extra_keys=self.include_extra,
-            expected_side=(self.expected or VarianceSide()).prepared(keys, changes),
-            actual_side=(self.actual or VarianceSide()).prepared(tuple(own_names.get(k.lower(), k) for k in keys)),
+            expected_side=(self.expected or _AS_IT_IS).prepared(keys, changes),
+            actual_side=(self.actual or _AS_IT_IS).prepared(tuple(own_names.get(k.lower(), k) for k in keys)),
             totals=variance.Totals(sums=self.aggregate.sums) if self.aggregate else None,
             details=self.include_values,
         )

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sdp_meta.variance.findings import Findings
 from sdp_meta.variance.options import (
     DUPLICATE_PRIMARY_KEY,
     EXTRA_PRIMARY_KEY,
@@ -35,6 +36,7 @@ __all__ = [
     "EXTRA_PRIMARY_KEY",
     "MISSING_PRIMARY_KEY",
     "Comparison",
+    "Findings",
     "Latest",
     "Limit",
     "Side",

@@ -15,6 +15,7 @@ from sdp_meta.names import quote
 from sdp_meta.variance.options import VarianceError
 
 _BLANKS = r"' \t\r\n\u00a0'"
+_PADDED_SCALE = 10  # From here on, a decimal's trailing zeros say nothing.
 _INSTANTS = ("date", "timestamp", "timestamp_ntz")
 
 
@@ -61,7 +62,10 @@ def as_text(value: Value) -> str:
         return f"concat('0x', hex({value.sql}))"
     if isinstance(value.type, T.StructType | T.ArrayType | T.MapType):
         return f"to_json({value.sql}, map('ignoreNullFields', 'false'))"
-    return f"CAST({value.sql} AS STRING)"
+    text = f"CAST({value.sql} AS STRING)"
+    if isinstance(value.type, T.DecimalType) and value.type.scale >= _PADDED_SCALE:
+        return f"regexp_replace({text}, '([.][0-9]*[1-9])0+$|[.]0+$', '$1')"
+    return text
 
 
 def comparable(value: Value, other: T.DataType, leniency: Leniency, path: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sdp_meta.variance.options import DUPLICATE_PRIMARY_KEY, EXTRA_PRIMARY_KEY, MISSING_PRIMARY_KEY
 
 LONGEST_VALUE = 2000
+MOST_SAMPLE_ROWS = 100_000
 
 _MEANINGS = {
     MISSING_PRIMARY_KEY: "Keys that are only in {0}.",
@@ -39,6 +40,7 @@ class Findings:
     keys: tuple[str, ...]
     prefixes: tuple[str, str]
     compared_columns: tuple[str, ...]
+    unpaired_columns: tuple[str, ...]
     expected_rows: int
     actual_rows: int
     differing_rows: int

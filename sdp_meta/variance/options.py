@@ -33,8 +33,10 @@ class Tolerance:
     @classmethod
     def parse(cls, text: str | float) -> "Tolerance":
         """Read `0.01`, `2%` or `0.01 + 2%`."""
-        absolute, _, percent = str(text).rpartition("+") if "%" in str(text) else (str(text), "", "0")
+        absolute, _, percent = str(text).rpartition("+")
         try:
+            if "%" not in str(text):
+                return cls(absolute=float(str(text)))
             return cls(absolute=float(absolute or 0), relative=float(percent.strip().removesuffix("%")) / 100)
         except ValueError:
             raise VarianceError(f"{text!r} is not a tolerance. Write it as 0.01, 2% or 0.01+2%.") from None

@@ -65,13 +65,22 @@ class Pair:
 
         # Multiplying by zero gives NaN for an infinite distance, as for one that is NaN already.
         rough = f"IF(isnan({distance('DOUBLE')} * 0), NULL, {distance('DOUBLE')})"
-        return rough if any(map(is_float, self.types)) else f"coalesce(double({distance('DECIMAL(37, 18)')}), {rough})"
+        # In decimals, 1.11 - 1.10 is 0.01 and no more, and large integers keep their last digits.
+        exact = f"double({distance(f'DECIMAL(37, {min(37, max(map(_scale, self.types)))})')})"
+        too_fine = "1E-9" if any(map(is_float, self.types)) else "0"
+        return f"CASE WHEN {exact} > {too_fine} THEN {exact} WHEN {exact} IS NOT NULL OR {rough} > 0 THEN {rough} END"
+
+
+def _scale(data_type: T.DataType) -> int:
+    return 0 if isinstance(data_type, T.IntegralType) else getattr(data_type, "scale", 18)
 
 
 @dataclass(frozen=True)
 class Pairing:
     keys: tuple[Pair, ...]
     values: tuple[Pair, ...]
+    unpaired: tuple[str, ...]
+    """The columns of either side that are left out only because the other side lacks them."""
 
 
 def pair_columns(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> Pairing:
@@ -84,8 +93,17 @@ def pair_columns(expected: T.StructType, actual: T.StructType, comparison: Compa
         values = [*map(_summed, values), Pair(count, count, Leniency())]
     if EVERY_NUMBER in comparison.tolerances and not any(is_number(t) for pair in values for t in pair.types):
         raise VarianceError("No compared column is a number. To read text as numbers, give its tolerance by name.")
-    tolerant = (replace(pair, tolerance=_tolerance(pair, comparison)) for pair in values)
-    return Pairing(keys, tuple(sorted(tolerant, key=lambda pair: pair.name)))
+    values.sort(key=lambda pair: pair.name)
+    tolerant = tuple(replace(pair, tolerance=_tolerance(pair, comparison)) for pair in values)
+    return Pairing(keys, tolerant, _unpaired(expected, actual, comparison))
+
+
+def _unpaired(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> tuple[str, ...]:
+    if comparison.totals or comparison.columns:
+        return ()
+    one_sided = set(map(str.lower, expected.names)) ^ set(map(str.lower, actual.names))
+    spoken_for = (*comparison.ignore, *comparison.column_map, *comparison.column_map.values())
+    return tuple(sorted(one_sided - set(map(str.lower, spoken_for))))
 
 
 def _check_option_names(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> None:

@@ -10,14 +10,12 @@ from pyspark.sql import functions as F
 
 from sdp_meta.variance.equality import Value, as_text, is_number, is_orderable
 from sdp_meta.variance.files import report_writer
-from sdp_meta.variance.findings import LONGEST_VALUE, Findings, Section
+from sdp_meta.variance.findings import LONGEST_VALUE, MOST_SAMPLE_ROWS, Findings, Section
 from sdp_meta.variance.options import EXTRA_PRIMARY_KEY, MARKERS, Comparison, Limit, VarianceError
 from sdp_meta.variance.pairs import Pairing
 from sdp_meta.variance.rows import finding_rows
 from sdp_meta.variance.stack import Stack, stack_sides
 from sdp_meta.variance.summary import judged, side_counts
-
-_MOST_SAMPLE_ROWS = 100_000
 
 
 def save_variance_report(
@@ -48,8 +46,8 @@ def gather_findings(
     prefixes: tuple[str, str],
     sample_rows: int,
 ) -> Findings:
-    if not 1 <= sample_rows <= _MOST_SAMPLE_ROWS:
-        raise VarianceError(f"sample_rows must be from 1 to {_MOST_SAMPLE_ROWS:,}, not {sample_rows}.")
+    if not 1 <= sample_rows <= MOST_SAMPLE_ROWS:
+        raise VarianceError(f"sample_rows must be from 1 to {MOST_SAMPLE_ROWS:,}, not {sample_rows}.")
     stack = stack_sides(expected, actual, comparison)
     samples = _samples(stack, comparison, sample_rows)
     differing = sum(rows[0].firsts for rows in samples.values())
@@ -60,6 +58,7 @@ def gather_findings(
         keys=tuple(comparison.keys),
         prefixes=prefixes,
         compared_columns=tuple(pair.name for pair in stack.pairing.values),
+        unpaired_columns=stack.pairing.unpaired,
         sections=tuple(
             _section(name, samples.get(name, []), stack.pairing, comparison.keys, prefixes)
             for name in (*markers, *columns)

@@ -9,7 +9,15 @@ from pyspark.sql.types import DataType, StructField, StructType
 from sdp_meta.names import quote
 from sdp_meta.variance.options import Comparison, Latest, Side, VarianceError
 
-_VALIDITY = ("__start_at", "__end_at")
+# AUTO CDC's history, then Historize's: the column that tells it, its current rows, and its bookkeeping.
+_HISTORIES = (
+    ("__end_at", "__END_AT IS NULL", ("__start_at", "__end_at")),
+    (
+        "_meta_active",
+        "_META_active",
+        ("_meta_valid_from", "_meta_valid_to", "_meta_active", "_meta_row_hash", "_meta_system_info"),
+    ),
+)
 _SEQUENCE, _DELETES, _CUT_OFF, _RANK = (f"__variance_{name}" for name in ("sequence", "deletes", "cut_off", "rank"))
 
 
@@ -26,14 +34,21 @@ def prepared_sides(expected: DataFrame, actual: DataFrame, comparison: Compariso
 
 
 def _prepared(frame: DataFrame, side: Side, keys: Sequence[str]) -> DataFrame:
-    keyed_by_version = any(key.lower() in _VALIDITY for key in keys)
-    if not (side.all_versions or keyed_by_version) and set(_VALIDITY) <= set(map(str.lower, frame.columns)):
-        frame = frame.where("__END_AT IS NULL").drop(*_VALIDITY)
+    if not side.all_versions:
+        frame = _current_rows(frame, keys)
     if side.select:
         frame = frame.selectExpr(*side.select)
     if side.latest:
         frame = _latest_rows(frame, side.latest)
     return frame.where(side.where) if side.where else frame
+
+
+def _current_rows(frame: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """The open rows of a table with history, unless the keys tell its versions apart."""
+    for sign, is_current, bookkeeping in _HISTORIES:
+        if _among(sign, frame.columns) and not any(_among(key, bookkeeping) for key in keys):
+            return frame.where(is_current).drop(*bookkeeping)
+    return frame
 
 
 def _latest_rows(log: DataFrame, latest: Latest) -> DataFrame:

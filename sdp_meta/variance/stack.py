@@ -83,7 +83,7 @@ def _totalled(frame: DataFrame, pairing: Pairing, side: int) -> DataFrame:
     totals = (
         f"count(*) AS v{n}"
         if pair.name == ROW_COUNT
-        else f"sum(CAST(v{n} AS {pair.types[side].simpleString()})) AS v{n}"
+        else f"sum(try_cast(v{n} AS {pair.types[side].simpleString()})) AS v{n}"
         for n, pair in enumerate(pairing.values)
     )
     positions = range(len(pairing.keys))

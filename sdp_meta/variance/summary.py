@@ -45,13 +45,16 @@ def check_summary(
     variance: DataFrame, expected: DataFrame, actual: DataFrame, comparison: Comparison, *, limit: Limit | None = None
 ) -> DataFrame:
     """One row that counts `variance`, the stored result of the comparison, and says whether it `breached` the limit."""
+    stack = stack_sides(expected, actual, comparison)
+    unpaired = ", ".join(map(sql_string, stack.pairing.unpaired))
     marker_counts = (f"coalesce(sum(IF(name = '{m}', rows, 0)), 0) AS {alias}" for alias, m in _MARKER_COUNTS.items())
     counts = _counts(variance, comparison.result_column).selectExpr(
         "coalesce(sum(firsts), 0) AS differing_rows",
         *marker_counts,
         f"map_from_entries(sort_array(collect_list(IF(name IN {MARKERS}, NULL, struct(name, rows))))) AS columns",
+        f"CAST(array({unpaired}) AS ARRAY<STRING>) AS unpaired_columns",
     )
-    return judged(side_counts(stack_sides(expected, actual, comparison)).crossJoin(counts), limit or Limit())
+    return judged(side_counts(stack).crossJoin(counts), limit or Limit())
 
 
 def side_counts(stack: Stack) -> DataFrame:

@@ -45,6 +45,7 @@ class _Writer:
             f"Rows in {findings.prefixes[1]}": findings.actual_rows,
             "Differing rows": findings.differing_rows,
             "Columns compared": len(findings.compared_columns),
+            "On one side only": ", ".join(findings.unpaired_columns) or "none",
         }
         for row, fact in enumerate(facts.items()):
             _write_row(sheet, row, fact)
