@@ -1,0 +1,60 @@
+"""`sdp-meta graph`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from sdp_meta.cli import options
+from sdp_meta.cli.target import target_option
+from sdp_meta.drawing import to_mermaid, to_svg
+from sdp_meta.mounts import Mounts
+from sdp_meta.plan import Naming, load_plan
+from sdp_meta.plan.lineage import around, lineage
+
+_FORMATS = {".svg": "svg", ".md": "markdown", ".mmd": "mermaid", ".mermaid": "mermaid"}
+_WRITERS = {"svg": to_svg, "mermaid": to_mermaid, "markdown": lambda graph: f"```mermaid\n{to_mermaid(graph)}```\n"}
+
+
+@click.command("graph")
+@options.files
+@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="A .svg, .mmd or .md file.")
+@click.option("--format", "output_format", type=click.Choice(list(_WRITERS)), help="Default: by the file, or mermaid.")
+@click.option("--table", "tables", multiple=True, help="Draw only this table, what feeds it and what it feeds.")
+@click.option("--depth", type=click.IntRange(min=0), metavar="N", help="With --table: at most this many arrows away.")
+@click.option("--group", "groups", multiple=True, metavar="G", help="Draw only this group.")
+@target_option
+@options.env
+@options.variables
+@options.mounts
+@options.catalog
+@options.schema
+def command(
+    files: Sequence[str],
+    output: Path | None,
+    output_format: str | None,
+    tables: Sequence[str],
+    depth: int | None,
+    groups: Sequence[str],
+    env: str | None,
+    variables: dict[str, str],
+    mounts: Mounts,
+    catalog: str,
+    schema: str,
+) -> None:
+    """Draw the sources, tables, checks and sinks of FILES."""
+    chosen = output_format or (_FORMATS.get(output.suffix.lower()) if output else "mermaid")
+    if chosen is None:
+        raise click.UsageError(f"{output} must end in {', '.join(_FORMATS)}, or be given a --format.")
+    if depth is not None and not tables:
+        raise click.UsageError("--depth counts from a table: add --table.")
+    naming = Naming(catalog=catalog, schema=schema)
+    graph = lineage(
+        load_plan(files, env=env, variables=variables, read=mounts.read_bytes, groups=groups, naming=naming).require()
+    )
+    text = _WRITERS[chosen](around(graph, tables, depth=depth) if tables else graph)
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(text, encoding="utf-8", newline="\n")
+    else:
+        click.echo(text, nl=False)

@@ -1,0 +1,5 @@
+"""One update of a local pipeline, as a page that needs no network."""
+
+from sdp_meta.report.page import write_report
+
+__all__ = ["write_report"]

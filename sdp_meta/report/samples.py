@@ -1,0 +1,105 @@
+"""A few rows of each quarantine table and each check, as text."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sdp_meta.errors import SdpMetaError, is_spark_error, reason
+from sdp_meta.local import UpdateResult, Warehouse
+from sdp_meta.names import quote
+from sdp_meta.plan import Plan, Table
+from sdp_meta.plan.queries import ERRORS, Comparison
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+SAMPLE_ROWS = 10
+_LONGEST_VALUE = 300
+_WITHHELD = "The table has a row filter or a column mask, so its rows are not copied into this page."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    table: str
+    written: int
+    """By this update. The rows are any that the table holds."""
+    columns: tuple[str, ...] = ()
+    rows: tuple[tuple[str | None, ...], ...] = ()
+    note: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOutcome:
+    table: str
+    summary: dict[str, object] | None
+    """None if this update wrote no summary, as when a breach failed it."""
+    error: str | None
+    differences: Sample
+
+    @property
+    def breached(self) -> bool:
+        return bool(self.error or (self.summary and self.summary["breached"]))
+
+
+def quarantine_samples(plan: Plan, update: UpdateResult, warehouse: Warehouse) -> list[Sample]:
+    """Only tables that gained rows are read: each read costs Spark a moment, and there may be hundreds."""
+    written = _rows_written(update)
+    tables = [table for table in plan.tables if table.role == "quarantine" and written.get(table.name)]
+    return [_sample(table, written[table.name], plan, warehouse) for table in tables]
+
+
+def check_outcomes(plan: Plan, update: UpdateResult, warehouse: Warehouse) -> list[CheckOutcome]:
+    written, errors = _rows_written(update), {flow.target: flow.error for flow in update.flows}
+    outcomes = []
+    for table in plan.tables:
+        read = table.flows[0].query.read
+        if isinstance(read, Comparison) and read.differences and (name := read.differences.table) in written:
+            summary = warehouse.read(table.name).first() if table.name in written else None
+            outcomes.append(
+                CheckOutcome(
+                    table=name,
+                    summary=summary.asDict() if summary else None,
+                    error=errors.get(table.name),
+                    differences=_sample(plan.tables_by_name[name], written[name], plan, warehouse),
+                )
+            )
+    return sorted(outcomes, key=lambda outcome: not outcome.breached)
+
+
+def _rows_written(update: UpdateResult) -> dict[str, int]:
+    written: dict[str, int] = {}
+    for flow in update.flows:
+        if flow.status == "COMPLETED":
+            written[flow.target] = written.get(flow.target, 0) + flow.rows_written
+    return written
+
+
+def _sample(table: Table, written: int, plan: Plan, warehouse: Warehouse) -> Sample:
+    """A page gets passed around, and no mask applies to it."""
+    spec = plan.specs[table.spec]
+    if not written:
+        return Sample(table=table.name, written=0)
+    if spec.column_masks or spec.row_filter or table.row_filter:
+        return Sample(table=table.name, written=written, note=_WITHHELD)
+    try:
+        texts = _as_text(warehouse.read(table.name).limit(SAMPLE_ROWS))
+        rows = tuple(tuple(map(_shortened, row)) for row in texts.collect())
+    except Exception as error:
+        if not isinstance(error, SdpMetaError) and not is_spark_error(error):
+            raise
+        return Sample(table=table.name, written=written, note=f"The table could not be read: {reason(error)}")
+    return Sample(table=table.name, written=written, columns=tuple(texts.columns), rows=rows)
+
+
+def _as_text(rows: "DataFrame") -> "DataFrame":
+    """The reasons come first, since a wide table scrolls."""
+    types = dict(sorted(rows.dtypes, key=lambda column: column[0] != ERRORS))
+    texts = (f"left({_text(quote(name), kind)}, {_LONGEST_VALUE + 1})" for name, kind in types.items())
+    return rows.selectExpr(*texts).toDF(*types)
+
+
+def _text(column: str, kind: str) -> str:
+    return f"CAST({column} AS STRING)" if kind != "binary" else f"make_valid_utf8(CAST({column} AS STRING))"
+
+
+def _shortened(text: str | None) -> str | None:
+    return text if text is None or len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
