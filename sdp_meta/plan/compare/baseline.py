@@ -13,6 +13,7 @@ from types import ModuleType
 from sdp_meta.errors import SdpMetaError
 
 _SUFFIXES = (".json", ".yml", ".yaml", ".template")
+_OURS = ("sdp_meta", "__main__")
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ class Baseline:
         try:
             yield
         finally:
-            _unload(self.copy)
-            _unload(self.root)
+            _unload(self.copy, self.root)
             sys.path[:], sys.dont_write_bytecode = path, caches
             sys.modules.update(current)
 
@@ -66,16 +66,16 @@ def _is_own_code(path: Path, folder: Path) -> bool:
     return path.is_relative_to(folder) and not is_library
 
 
-def _unload(folder: Path) -> dict[str, ModuleType]:
-    def is_inside(module: object) -> bool:
-        place = vars(module).get("__file__") or next(iter(vars(module).get("__path__") or ()), None)
-        return isinstance(place, str) and _is_own_code(Path(place), folder)
-
-    loaded = [(name, module) for name, module in list(sys.modules.items()) if hasattr(module, "__dict__")]
-    names = [
-        name for name, module in loaded if name.split(".")[0] not in ("sdp_meta", "__main__") and is_inside(module)
+def _unload(*folders: Path) -> dict[str, ModuleType]:
+    """The modules of these folders, with the packages above them: a namespace package has no file to tell by."""
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+    own = [
+        name.split(".")
+        for name, file in files.items()
+        if str(file).endswith(".py") and any(_is_own_code(Path(str(file)), folder) for folder in folders)
     ]
-    return {name: sys.modules.pop(name) for name in names}
+    names = {".".join(parts[: end + 1]) for parts in own if parts[0] not in _OURS for end in range(len(parts))}
+    return {name: sys.modules.pop(name) for name in names & files.keys()}
 
 
 @contextmanager

@@ -32,8 +32,10 @@ def diff_columns(before: Shape, after: Shape) -> ColumnDiff:
 
 def _found(name: str, shape: Shape, other: Shape) -> Column | None:
     """An open shape may have any column, but one that the other side makes from other columns is not among them."""
+    if name in shape.columns or name in other.absent:
+        return shape.get(name)
     is_made = name in other.columns and name not in other.columns[name].value[: _length_of_use(other.columns[name])]
-    return None if is_made and name not in shape.columns else shape.get(name)
+    return None if is_made else shape.get(name)
 
 
 def _length_of_use(column: Column) -> int:
