@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 
 from sdp_meta.contracts.datatypes import Array, DataType, Map, Scalar, Struct, child
-from sdp_meta.contracts.ddl import parse_columns
 from sdp_meta.contracts.errors import ContractError, SchemaCoercionError
 from sdp_meta.contracts.fit import violations
 from sdp_meta.contracts.libraries import SPARK
@@ -17,7 +16,6 @@ from sdp_meta.contracts.spark_sql import cast_failure, map_keys, projection, unu
 from sdp_meta.names import quote, sql_string
 
 CAST_ERRORS = "_cast_errors"
-CASTS_SUCCEEDED = f"size({CAST_ERRORS}) = 0"
 
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")
 
@@ -35,11 +33,6 @@ class TableContract:
         if CAST_ERRORS in struct.types:
             raise ContractError(f"{model.__name__} has a field {CAST_ERRORS}, which is reserved.")
         return cls(model.__name__, struct)
-
-    @classmethod
-    def from_ddl(cls, name: str, ddl: str) -> "TableContract":
-        """A contract of types alone, with no row rules."""
-        return cls(name, parse_columns(ddl))
 
     @property
     def ddl(self) -> str:

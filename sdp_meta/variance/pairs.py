@@ -85,7 +85,7 @@ class Pairing:
 
 def pair_columns(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> Pairing:
     """Check every name in the options against the schemas, and pair the keys and the compared columns."""
-    _check_option_names(expected, actual, comparison)
+    _check_option_names(expected, comparison)
     keys = tuple(_pair(name, expected, actual, comparison) for name in comparison.keys)
     values = [_pair(name, expected, actual, comparison) for name in _compared_names(expected, actual, comparison)]
     if comparison.totals:
@@ -106,12 +106,18 @@ def _unpaired(expected: T.StructType, actual: T.StructType, comparison: Comparis
     return tuple(sorted(one_sided - set(map(str.lower, spoken_for))))
 
 
-def _check_option_names(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> None:
+def check_ignored(columns: Sequence[str], comparison: Comparison) -> None:
+    """An ignored name must be among these, unless the two sides' columns are free to come and go."""
+    for name in () if comparison.shared_columns else comparison.ignore:
+        if name.lower() not in map(str.lower, columns):
+            raise VarianceError(f"Neither side has a column '{name}' to ignore.{did_you_mean(name, columns)}")
+
+
+def _check_option_names(expected: T.StructType, comparison: Comparison) -> None:
     lenient = [names for names in (comparison.ignore_case, comparison.ignore_blanks) if not isinstance(names, bool)]
     special = (EVERY_NUMBER, ROW_COUNT) if comparison.totals else (EVERY_NUMBER,)
     tolerant = [name for name in comparison.tolerances if name.lower() not in special]
-    ignored = [name for name in comparison.ignore if name.lower() not in map(str.lower, actual.names)]
-    for names in (comparison.column_map, tolerant, ignored, *lenient):
+    for names in (comparison.column_map, tolerant, *lenient):
         for name in names:
             _field(expected, name, "expected")
 

@@ -13,7 +13,7 @@ from pyspark.sql.types import IntegralType
 from sdp_meta.names import quote
 from sdp_meta.variance.equality import Value, as_text, is_orderable
 from sdp_meta.variance.options import ROW_COUNT, Comparison
-from sdp_meta.variance.pairs import Pair, Pairing, pair_columns
+from sdp_meta.variance.pairs import Pair, Pairing, check_ignored, pair_columns
 from sdp_meta.variance.sides import prepared_sides
 
 _EXPECTED, _ACTUAL = 0, 1
@@ -52,7 +52,9 @@ class Stack:
 
 
 def stack_sides(expected: DataFrame, actual: DataFrame, comparison: Comparison) -> Stack:
+    given = (expected, actual)
     expected, actual = prepared_sides(expected, actual, comparison)
+    check_ignored([name for frame in (*given, expected, actual) for name in frame.columns], comparison)
     pairing = pair_columns(expected.schema, actual.schema, comparison)
     keyed = _totalled if comparison.totals else _keyed
     return Stack(

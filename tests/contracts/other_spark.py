@@ -11,7 +11,7 @@ import sys
 import pytest
 from pyspark.sql import SparkSession
 
-_NEED_THE_SHIM = ("test_command.py", "test_in_pipelines.py", "test_manual.py")
+_NEED_THE_SHIM = ("test_command.py", "test_in_pipelines.py", "test_validation.py")
 _SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",

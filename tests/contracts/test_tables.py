@@ -64,11 +64,6 @@ def test_a_failed_cast_is_null_and_listed_and_each_rule_is_true_or_false(spark):
     assert broken == [[], ["id_not_null", "tier_allowed", "kind_not_null", "items_item_quantity_not_null"], []]
 
 
-def test_a_contract_made_from_its_own_ddl_has_the_same_columns():
-    contract = TableContract.of(Payment)
-    assert TableContract.from_ddl("Payment", contract.ddl) == contract
-
-
 @transform
 def parse(raw: Annotated[DataFrame, ProjectCast(Item)]) -> Annotated[DataFrame, Strict(Item)]:
     return raw

@@ -1,9 +1,12 @@
 import json
+import shlex
 
 import pytest
 from click.testing import CliRunner
+from openpyxl import load_workbook
 
 from sdp_meta.cli import main
+from tests.documented import code_blocks
 from tests.variance.tables import ACTUAL_CSV, EXPECTED_CSV
 
 FILES = ("expected.csv", "actual.csv", "--key", "ProductID, Colour")
@@ -27,6 +30,12 @@ def test_a_breach_is_shown_reported_and_exits_with_1(tmp_path):
     assert "1001 Black 1 7" in " ".join(result.output.split())
     assert "Breach. 6 rows differ, over the limit of 0 rows." in result.output
     assert "WaterBottle" in (tmp_path / "out" / "r.html").read_text(encoding="utf-8")
+
+
+def test_the_manuals_command_runs(tmp_path):
+    (command,) = code_blocks("variance.md", "sh")
+    assert variance(*shlex.split(command)[2:]).exit_code == 1
+    assert "unitprice" in load_workbook(tmp_path / "variance.xlsx").sheetnames
 
 
 def test_differences_within_the_limit_pass():

@@ -6,6 +6,7 @@ from openpyxl import load_workbook
 from sdp_meta.names import sql_string
 from sdp_meta.variance import Limit, VarianceError, save_variance_report
 from sdp_meta.variance.files import report_writer
+from tests.documented import code_blocks
 from tests.variance.tables import KEYS, products, table
 
 TEXTS = ["=1+1", "{=SUM(A1)}", "<script>alert(1)</script>", "<r><t>x</t></r>", "https://example.com", "007", "a & b"]
@@ -80,6 +81,13 @@ def test_a_sample_says_that_it_is_one(awkward):
 def test_a_report_of_no_differences_is_a_pass(spark, tmp_path):
     save_variance_report(spark.range(2), spark.range(2), "id", tmp_path / "r.html")
     assert "No rows differ." in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_the_manuals_example_runs(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = code_blocks("variance.md", "python")
+    exec(example, {"spark": spark})
+    assert "erp_price" in (tmp_path / "variance.html").read_text(encoding="utf-8")
 
 
 def test_a_wrong_file_name_is_refused_before_the_comparison(tmp_path):

@@ -7,7 +7,7 @@ from tests.variance.tables import KEYS, found, products, table
 def test_a_table_with_history_is_compared_on_its_current_rows(spark):
     auto_cdc = table(spark, "id, v, __START_AT, __END_AT", "1, 'old', 1, 2", "1, 'a', 2, NULL", "2, 'gone', 1, 2")
     historized = table(spark, "id, v, _META_active, _META_row_hash", "1, 'older', false, 1", "1, 'a', true, 2")
-    assert found(spot_variance(auto_cdc, historized, "id", extra_keys=True)) == []
+    assert found(spot_variance(auto_cdc, historized, "id", extra_keys=True, ignore="__START_AT")) == []
 
 
 def test_versions_are_compared_when_they_are_part_of_the_key(spark):

@@ -1,0 +1,40 @@
+"""What `validate` says of variance checks."""
+
+import pytest
+
+from sdp_meta.plan.validation import validate
+
+
+def test_the_manuals_entry_is_sound_and_each_check_is_two_tables(accounts_file):
+    validation = validate([accounts_file()])
+    assert (validation.diagnostics, validation.tables) == ((), 6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"against": "silver"}, "with itself"),
+        ({"keys": ["idd"]}, "idd"),
+        ({"columns": ["op"]}, "op"),
+        ({"ignore_columns": ["id"]}, "is a key"),
+        ({"tolerances": {"balanse": 1}}, "balanse"),
+        ({"tolerances": {"balance": "a bit"}}, "is not a tolerance"),
+        ({"aggregate": {"sums": ["balance"]}, "columns": ["region"]}, "do not apply"),
+        ({"aggregate": {"group_by": ["regoin"]}}, "regoin"),
+        ({"expected": {"deletes": "op = 'D'"}}, "needs `latest_by`"),
+        ({"expected": {"latest_by": "sequence"}}, "sequence"),
+        ({"actual": {"where_clause": "op = 'U'"}}, "op"),
+        ({"max_percent": 101}, "100"),
+        ({"on_violation": "drop"}, "warn, fail"),
+        ({"max_row": 1}, "max_rows"),
+    ],
+)
+def test_a_mistake_in_a_check_is_an_error_with_its_line(accounts_file, options, message):
+    file = accounts_file(silver_variance_checks=[{"name": "check", "against": "bronze", **options}])
+    errors = [each for each in validate([file]).diagnostics if each.severity == "error"]
+    assert [each for each in errors if message in each.message and each.line], errors
+
+
+def test_two_checks_cannot_share_a_name(accounts_file):
+    file = accounts_file(silver_variance_checks=[{"name": name, "against": "bronze"} for name in ("same", "SAME")])
+    assert not validate([file]).passes()
