@@ -172,7 +172,7 @@ class Guard:
 
 Read = FileRead | TableRead | KafkaRead | ViewRead | SnapshotRead | Comparison
 Step = Select | Where | Drop | CustomTransform | Transforms | Conform | Enforce | KeepBroken | Guard
-_IDLE_STEPS = (Select(()), Where(()), Drop(()), Transforms(()), Enforce(()))
+_IDLE_STEPS = {type(step): step for step in (Select(()), Where(()), Drop(()), Transforms(()), Enforce(()))}
 
 
 @dataclass(frozen=True)
@@ -182,5 +182,5 @@ class Query:
 
     def then(self, *steps: Step) -> "Query":
         """This query with more steps. One that has nothing to do is left out."""
-        useful = (step for step in steps if step not in _IDLE_STEPS)
+        useful = [step for step in steps if step != _IDLE_STEPS.get(type(step))]
         return Query(self.read, (*self.steps, *useful))

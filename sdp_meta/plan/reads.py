@@ -1,5 +1,6 @@
 """From a source's settings to the read that a plan holds."""
 
+import re
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -10,6 +11,8 @@ from sdp_meta.plan.queries import FileRead, KafkaRead, TableRead
 from sdp_meta.spec.ddl import identifier
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.sources import SourceDetails
+
+_PLAIN = re.compile(r"\w+(\.\w+)*")
 
 
 class Source(Protocol):
@@ -60,8 +63,12 @@ def metadata_columns(source: Source) -> dict[str, str]:
 
 
 def source_table_parts(details: SourceDetails) -> tuple[str, ...]:
-    parts = (*split_name(details.source_database or ""), *split_name(details.source_table or ""))
-    return (*split_name(details.source_catalog), *parts) if details.source_catalog and len(parts) == 2 else parts
+    parts = (*_split(details.source_database or ""), *_split(details.source_table or ""))
+    return (*_split(details.source_catalog), *parts) if details.source_catalog and len(parts) == 2 else parts
+
+
+def _split(name: str) -> tuple[str, ...]:
+    return tuple(name.split(".")) if _PLAIN.fullmatch(name) else split_name(name)
 
 
 def table_read(parts: tuple[str, ...], naming: Naming, *, streaming: bool = False) -> TableRead:

@@ -1,6 +1,8 @@
 """Every problem that can be found without Spark, in one pass."""
 
-from collections.abc import Callable, Iterable, Mapping
+import gc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -52,9 +54,22 @@ def validated_plan(
         from sdp_meta.plan.lint.migrations import check_migrations
 
         checks.append(lambda _, plan: check_migrations(migrations_dir, plan, variables))
-    return load_plan(
-        files, env=env, variables=variables, read=read, groups=groups, layer=layer, naming=naming, checks=checks
-    )
+    with _collector_paused():
+        return load_plan(
+            files, env=env, variables=variables, read=read, groups=groups, layer=layer, naming=naming, checks=checks
+        )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that is built here stays alive, and searching it for garbage took a quarter of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def validate(

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sdp_meta.errors import SdpMetaError, reason
@@ -67,9 +68,14 @@ class Place(NamedTuple):
 
 
 def _beside(file: str, relative: str) -> str:
+    scheme, folder = _folder_of(file)
+    return scheme + posixpath.normpath(folder + relative.replace("\\", "/")) + ("/" if relative.endswith("/") else "")
+
+
+@lru_cache(maxsize=256)
+def _folder_of(file: str) -> tuple[str, str]:
     scheme, separator, rest = file.replace(os.sep, "/").rpartition("://")
-    joined = posixpath.normpath(posixpath.join(posixpath.dirname(rest), relative.replace("\\", "/")))
-    return scheme + separator + joined + ("/" if relative.endswith("/") else "")
+    return scheme + separator, rest[: rest.rfind("/") + 1]
 
 
 def absolute(path: str) -> str:
@@ -80,7 +86,7 @@ def local_reader(mounts: Mounts) -> PathReader:
     """Reads no more of a file than it takes to see that it is too large."""
 
     def read(path: str) -> bytes:
-        with open(mounts.resolve(path), "rb") as file:
+        with open(mounts.resolve(path) if mounts.folders or is_remote(path) else path, "rb") as file:
             return file.read(min(os.fstat(file.fileno()).st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
 
     return read

@@ -70,7 +70,8 @@ def parse_json(text: str) -> JsonText | YamlText:
         if text[error.pos : error.pos + 1] == "'":
             return parse_yaml(text)  # Spark's JSON reader takes single quotes, so existing files have them.
         raise UnreadableTextError(f"Not valid JSON: {error.msg} (column {error.colno}).", line=error.lineno) from None
-    _check_nesting(parsed.data)
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        _check_nesting(parsed.data)
     return parsed
 
 

@@ -85,6 +85,11 @@ class SnapshotDelivery(BaseModel):
         return re.sub(fields, lambda found: _SPARK_DATE_FIELDS.get(found[0], found[0].strip("'")), self.version_format)
 
     @property
+    def depth(self) -> int:
+        """How many levels of folders a version's name spans, as three do in yyyy/MM/dd."""
+        return 1 + (self.version_format or "").count("/")
+
+    @property
     def start_time(self) -> datetime | None:
         """`start_version` as a time, if it reads as one."""
         for date_format in filter(None, (self.strptime_format, "%Y%m%d", "%Y%m%d%H%M%S")):

@@ -12,6 +12,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sdp_meta.frames import path_format
 from sdp_meta.names import quote, split_name
 from sdp_meta.strategies.results import LoadError
 
@@ -28,6 +29,8 @@ class Target:
         self._path = None
         if not isinstance(name, str) or "/" in text:
             self._path = text if text.startswith("/") or urlsplit(text).scheme else os.path.abspath(text)
+        elif path_format(text):
+            raise LoadError("a target is a Delta table, and this names a file. A Delta path needs a slash: ./NAME")
         self.sql_name = f"delta.{quote(self._path)}" if self._path else quote(*split_name(text))
         self._tag = f"sdp-meta load {uuid4()}"
 
@@ -42,7 +45,7 @@ class Target:
         self._writer(rows).using("delta").create()
 
     def recreate(self, rows: DataFrame) -> None:
-        self._writer(rows).using("delta").createOrReplace()
+        self._replace(self._writer(rows).using("delta"), rows, partitions=[])
 
     def append(self, rows: DataFrame) -> None:
         self._writer(rows).option("mergeSchema", "true").append()
@@ -55,7 +58,7 @@ class Target:
 
         Altering a column in place would need column mapping or type widening, which lock other readers out.
         """
-        detail = self.spark.sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()
+        detail = self._detail()
         partitions, clusters = detail["partitionColumns"], detail.get("clusteringColumns") or []
         if lost := [name for name in partitions if name not in rows.columns]:
             raise LoadError(f"auto_shrink would drop {', '.join(lost)}, by which the table is partitioned.")
@@ -65,7 +68,9 @@ class Target:
                 writer = writer.tableProperty(name, value)
         if partitions:
             writer = writer.partitionedBy(*(F.col(quote(name)) for name in partitions))
-        (writer.clusterBy(*clusters) if clusters else writer).replace()
+        if clusters and not hasattr(writer, "clusterBy"):
+            raise LoadError("widening or dropping a column of a clustered table needs Spark 4.")
+        self._replace(writer.clusterBy(*clusters) if clusters else writer, rows, partitions=partitions)
 
     def merge(self, changes: DataFrame, clauses: str) -> None:
         """Run a MERGE of `change` into `stored`."""
@@ -77,6 +82,19 @@ class Target:
         history = self.spark.sql(f"DESCRIBE HISTORY {self.sql_name} LIMIT {_RECENT_COMMITS}").collect()
         metrics = next((commit["operationMetrics"] for commit in history if commit["userMetadata"] == self._tag), None)
         return int(metrics["numOutputRows"]) if metrics and "numOutputRows" in metrics else None
+
+    def _detail(self) -> dict[str, Any]:
+        return self.spark.sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()
+
+    def _replace(self, writer: Any, rows: DataFrame, *, partitions: list[str]) -> None:
+        try:
+            writer.replace()
+        except AnalysisException as error:
+            # Delta 3.3 cannot replace a table on Spark 3.5.6 and later (delta-io/delta#4671), but can by its path.
+            if "does not support truncate in batch mode" not in str(error):
+                raise
+            by_path = rows.write.format("delta").mode("overwrite").partitionBy(partitions)
+            by_path.options(overwriteSchema="true", userMetadata=self._tag).save(self._detail()["location"])
 
     def _writer(self, rows: DataFrame) -> Any:
         return rows.writeTo(self.sql_name).option("userMetadata", self._tag)

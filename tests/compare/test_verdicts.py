@@ -31,7 +31,6 @@ def test_the_same_files_change_nothing():
             e.SCD1,
             {"bronze_cdc_apply_changes": None, "bronze_strategy": {"type": "upsert", "key": "id", "sequence_by": "ts"}},
         ),
-        (e.SCD2, {"bronze_cdc_apply_changes/track_history_column_list": ["name", "amount", "ts", "op"]}),
     ],
 )
 def test_another_spelling_has_no_effect(base, edit):
@@ -75,10 +74,11 @@ def test_only_the_chosen_groups_are_reported():
     assert (found.tables, found.unchanged) == ((), ("main.b.a",))
 
 
-def test_a_new_column_keeps_history_whether_or_not_it_is_tracked():
+def test_a_new_column_keeps_history_unless_it_joins_a_tracking_list():
     more = edited(e.SCD2, {"source_details/source_schema": e.SCHEMA + ", extra INT"})
     untracked = edited(more, {"bronze_cdc_apply_changes/track_history_except_column_list": ["extra"]})
-    assert verdicts(e.changes(e.SCD2, more)) == verdicts(e.changes(e.SCD2, untracked)) == {"b.t": SAFE}
+    assert verdicts(e.changes(e.SCD2, more)) == {"b.t": SAFE}
+    assert verdicts(e.changes(e.SCD2, untracked)) == {"b.t": REFRESH}
 
 
 def test_a_refresh_carries_downstream_and_says_where_history_is_lost():

@@ -43,13 +43,13 @@ def test_a_file_waits_for_the_marker_beside_it_and_later_versions_wait_too(inbox
 
 
 def test_a_file_that_is_overwritten_is_a_new_version(inbox):
-    source = snapshots(deliver(inbox, "customers.csv", csv_of([1]), day=1))
+    source = snapshots(deliver(inbox, "customers_2020.csv", csv_of([1]), day=1))
     assert catch_up(source) == {january(1): [("1", "a")]}
-    deliver(inbox, "customers.csv", csv_of([2]), day=2)
+    deliver(inbox, "customers_2020.csv", csv_of([2]), day=2)
     without_zone = january(1).astimezone().replace(tzinfo=None)
     assert catch_up(source, without_zone) == {january(2): [("2", "a")]}
 
-    deliver(inbox, "customers.csv", day=3)
+    deliver(inbox, "customers_2020.csv", day=3)
     with pytest.raises(SnapshotError, match=r"version 2025-01-03T000000Z .* It is empty"):
         source(january(2))
 
@@ -93,3 +93,12 @@ def test_the_newest_version_stands_alone_and_its_refusal_waits_for_the_run(inbox
     assert refused.columns == ["id", "v"]
     with pytest.raises(Exception, match=r"version 3 .* It has no rows"):
         refused.collect()
+
+
+def test_a_delta_table_at_the_path_is_a_new_version_after_each_commit(inbox, session):
+    table = inbox / "customers_v2"
+    session.sql("SELECT 1 AS id, 2024 AS year").write.format("delta").partitionBy("year").save(str(table))
+    source = snapshots(table, format="delta")
+    (version,) = catch_up(source)
+    session.sql("SELECT 2 AS id, 2025 AS year").write.format("delta").mode("append").save(str(table))
+    assert list(catch_up(source, version).values()) == [[(1, 2024), (2, 2025)]]

@@ -28,6 +28,7 @@ def versions(names, **settings):
         ("v9.csv v10.csv v2.csv", {}, [2, 9, 10]),
         ("v9.csv v10.csv v2.csv", {"start_version": 9}, [9, 10]),
         ("LOAD_002.csv.gz LOAD_001.csv.bz2", {}, [1, 2]),
+        ("day2_orders.csv day1_orders.csv", {}, [1, 2]),
         ("s3_export_7.snappy.parquet", {}, [7]),
         ("sap_r3_2.csv sap_r3_1.csv", {"prefix": "sap_r3_"}, [1, 2]),
         ("c_2025-01-02.csv c_20241231.csv", {}, [date(2024, 12, 31), date(2025, 1, 2)]),
@@ -58,6 +59,7 @@ def test_a_name_without_a_version_is_reported():
     ("names", "settings", "message"),
     [
         ("01-02-2025.csv", {}, "01-02-2025.csv can be read in more than one way"),
+        ("sap_r3_customers.csv", {}, "more than one way"),
         ("31122024.csv", {}, "more than one way"),
         ("v1.csv 2025-01-01.csv", {}, r"mix numbers \(v1.csv\) and dates"),
         ("a.csv", {"order_by": "name"}, "No version could be read from a.csv"),

@@ -52,6 +52,7 @@ def test_csv_as_people_save_it(inbox, name, content, options):
         ("v1.csv", CLEAN.encode("cp1252"), {}, "set the reader option encoding"),
         ("v1.json", '{"id": 1}\n{"id": ', {"format": "json"}, "could not be read"),
         ("v1.json", '{"ID_": 1}\n', {"format": "json", "schema": "id INT"}, "NULL in every row"),
+        ("v1.json", '[\n  {"id": 1}\n]', {"format": "json"}, "set the reader option multiLine"),
         ("v1.parquet", "not parquet", {"format": "parquet"}, "could not be read"),
     ],
 )
@@ -60,6 +61,11 @@ def test_an_unreadable_version_fails_by_name(inbox, name, content, settings, mes
     with pytest.raises(SnapshotError, match=rf"(?s)version 1 \(.*/{name}\).*{message}.*\.1\.skip") as raised:
         first(inbox, **settings)
     assert "\tat " not in str(raised.value)
+
+
+def test_json_as_windows_saves_it(inbox):
+    deliver(inbox, "v1.json", '{"id": "Zoë"}\r\n\r\n'.encode("utf-8-sig"))
+    assert rows(first(inbox, format="json")) == [("Zoë",)]
 
 
 def test_a_partitioned_version_keeps_its_partition_columns(inbox):

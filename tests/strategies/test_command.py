@@ -45,6 +45,8 @@ def test_a_csv_is_historized_into_a_catalog_table(run, tmp_path):
         ("a.csv t --strategy Append -q --debug", 2, "Choose one of"),
         ("missing.csv t --strategy Append", 1, "missing.csv"),
         ("s3://bucket/a.csv t --strategy Append", 1, "--mount s3://bucket=LOCAL_DIR"),
+        ("latin.csv out.csv --strategy Append", 1, "this names a file"),
+        ("latin.csv ./ --strategy Append --option encoding=ISO-8859-1", 1, "not a Delta table"),
         ("latin.csv t --strategy Append", 1, "encoding"),
     ],
 )

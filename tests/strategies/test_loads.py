@@ -134,6 +134,27 @@ def test_columns_are_added_widened_and_dropped_with_no_new_delta_feature(spark, 
     assert len(protocols(tmp_path)) == 1
 
 
+def test_a_clustered_table_with_a_constraint_keeps_both_when_it_is_rewritten(spark):
+    table = f"clustered_{uuid4().hex}"
+    spark.sql(f"CREATE TABLE {table} (id INT, n INT, old INT) USING delta CLUSTER BY (id)")
+    spark.sql(f"ALTER TABLE {table} ADD CONSTRAINT positive CHECK (id > 0)")
+    load(frame(spark, "id, n", "(1, 1), (2, 2)"), table, Append(auto_shrink=True))
+    assert counts(load(frame(spark, "id, n", "(2, 2.5D), (3, 3D)"), table, Upsert(key="id"))) == (1, 1, 0, 0)
+
+    assert rows(spark.table(table), "id, n") == [(1, 1.0), (2, 2.5), (3, 3.0)]
+    detail = spark.sql(f"DESCRIBE DETAIL {table}").first()
+    assert (detail.clusteringColumns, detail.properties["delta.constraints.positive"]) == (["id"], "id > 0")
+
+
+def test_awkward_names_and_nested_values(spark, tmp_path):
+    columns = "`a.b`, `it's`, change, delivered"
+    first = "(1, map('k', 1), named_struct('x', 1), array(1)), (2, NULL, NULL, array(2))"
+    second = "(1, map('k', 2), named_struct('x', 1), array(1)), (2, NULL, NULL, array(2))"
+    load(frame(spark, columns, first), tmp_path, on_day(1, "a.b"))
+    assert counts(load(frame(spark, columns, second), tmp_path, on_day(2, "a.b"))) == (0, 1, 0, 1)
+    assert history(read(spark, tmp_path), "`a.b`, `it's`.k") == [(1, 1, 1, 2), (1, 2, 2, None), (2, None, 1, None)]
+
+
 def test_a_table_that_sparksneeze_wrote_is_repaired_and_not_versioned_again(spark, tmp_path):
     def written(key, value, day, active):
         return f"({key}, '{value}', TIMESTAMP'2025-01-0{day}', TIMESTAMP'2999-12-31 22:59:59', {active}, '-19', '{{}}')"

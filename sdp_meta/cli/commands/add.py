@@ -55,8 +55,8 @@ def _remarks(added: Added) -> list[str]:
     for suggestion in added.suggestions:
         order = f", ordered by {suggestion.sequence_by}" if suggestion.sequence_by else ""
         remarks.append(f"Likely key: {' + '.join(suggestion.keys)}{order}")
-    if added.left_as_text:
-        remarks.append(f"Left as text, to be cast in silver with their format: {', '.join(added.left_as_text)}")
+    for column, value in added.left_as_text.items():
+        remarks.append(f"{column} stays text because of values such as {value!r}. Cast it in silver.")
     if added.copy:
         remarks.append(f"Copied the sample to {os.path.relpath(added.copy)}. Keep it out of git if it is private.")
     if added.is_new_group:

@@ -1,5 +1,6 @@
 """`sdp-meta validate`."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +9,6 @@ from tempfile import TemporaryDirectory
 import click
 
 from sdp_meta.cli import options
-from sdp_meta.cli.output import print_json
 from sdp_meta.cli.target import target_option
 from sdp_meta.mounts import Mounts
 from sdp_meta.plan import Naming
@@ -83,7 +83,9 @@ def command(
         analyse=analyse if deep else None,
     )
     if output_format == "json":
-        print_json({"format": JSON_FORMAT, "passed": result.passes(strict=strict), **asdict(result)})
+        click.echo(
+            json.dumps({"format": JSON_FORMAT, "passed": result.passes(strict=strict), **asdict(result)}, indent=2)
+        )
     else:
         _print(result, strict=strict)
     click.get_current_context().exit(0 if result.passes(strict=strict) else 1)

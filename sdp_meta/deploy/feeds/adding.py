@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sdp_meta.deploy.feeds.appending import appended, as_yaml
-from sdp_meta.deploy.feeds.column_types import needs_a_format
+from sdp_meta.deploy.feeds.column_types import obstacle
 from sdp_meta.deploy.feeds.entries import Feed, bronze_keys, silver_keys, table_name
 from sdp_meta.deploy.feeds.keys import Suggestion, suggest_keys
 from sdp_meta.deploy.feeds.samples import Sample
@@ -35,8 +35,8 @@ class Project:
 class Added:
     entry: dict[str, Any]
     suggestions: list[Suggestion]
-    left_as_text: list[str]
-    """Columns that look like numbers or dates, in a spelling that is not guessed at."""
+    left_as_text: dict[str, str]
+    """Columns that look like numbers or dates, each with a value that is not guessed at."""
     is_new_group: bool
     copy: Path | None
     """Where the sample was put, if a mount stands in for the feed's source."""
@@ -54,7 +54,7 @@ def add_feed(file: Path, sample: Sample, feed: Feed, project: Project) -> Added:
     content = _content(destination, entry, _advice(sample, feed, suggestions, own.entries[-1]))
     group_size = _check(content, feed, project)
     destination.write_bytes(content)
-    as_text = [c.name for c in sample.columns if c.type.name == "string" and needs_a_format(sample.values(c.name))]
+    as_text = {column.name: value for column in sample.columns if (value := obstacle(sample.values(column.name)))}
     return Added(entry, suggestions, as_text, group_size == 1, _land(file, feed, project))
 
 

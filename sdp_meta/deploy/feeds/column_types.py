@@ -13,7 +13,7 @@ _INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,2})?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _TIMESTAMP = re.compile(
-    rf"{_DATE.pattern}[T ][0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(\.[0-9]{{1,6}})?(Z|[-+][0-9]{{2}}:[0-9]{{2}})?"
+    rf"{_DATE.pattern}[T ][0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(\.[0-9]{{1,6}})?(Z|[-+][0-9]{{2}}:?[0-9]{{2}})?"
 )
 _LOCAL_NUMBER_OR_DATE = re.compile(r"[-+($€£ ]*[0-9][0-9 ]*([,./'-][0-9]+)+[0-9:%) ]*")
 _DIGITS_OF_A_DOUBLE = 15
@@ -44,16 +44,18 @@ def refuse_bad_names(names: Sequence[str]) -> None:
     seen = set()
     for position, name in enumerate(names, 1):
         if not name.strip():
-            raise SdpMetaError(f"column {position} has no name.")
+            raise SdpMetaError(f"column {position} has no name. Name it, or remove any title above the header.")
         if name.lower() in seen:
             raise SdpMetaError(f"two columns are named '{name}'. Spark ignores case in names.")
         seen.add(name.lower())
 
 
-def needs_a_format(values: Sequence[Any]) -> bool:
-    """Whether a text column looks like numbers or dates in a local spelling, such as 1,5 or 01/02/2025."""
-    present = [value for value in values if value is not None]
-    return bool(present) and all(isinstance(v, str) and _LOCAL_NUMBER_OR_DATE.fullmatch(v) for v in present)
+def obstacle(values: Sequence[Any]) -> str | None:
+    """In a text column that looks like numbers or dates, a value that kept it text, such as `n/a` or `1,5`."""
+    texts = [value for value in values if isinstance(value, str)]
+    untyped = [text for text in texts if _kind_of_text(text) == "string" and not text.isdecimal()]
+    alike = len(texts) - sum(not _LOCAL_NUMBER_OR_DATE.fullmatch(text) for text in untyped)
+    return untyped[0] if untyped and alike * 2 > len(texts) else None
 
 
 def _common(kinds: list[str], values: Sequence[Any]) -> DataType:

@@ -76,6 +76,9 @@ def _csv_sample(text: io.TextIOWrapper) -> Sample:
     if any(name != name.strip() for name in header):
         options |= {"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
         header, *records = ([cell.strip() for cell in cells] for cells in (header, *records))
+    # A trailing separator, or pandas' index, gives one column with no name. This is Spark's name for it.
+    if header.count("") == 1 and len(header) > 2:
+        header = [name or f"_c{position}" for position, name in enumerate(header)]
     _refuse_bad_header(header)
     rows = [{name: cell or None for name, cell in zip(header, cells, strict=True)} for cells in records if any(cells)]
     return Sample("csv", tuple(Column(name, text_type([row[name] for row in rows])) for name in header), rows, options)

@@ -49,7 +49,7 @@ def discover(
 ) -> Discovery:
     """Every version from `start_version` on, oldest first, and the names that hold no version."""
     entries = _entries(listing, delivery)
-    versions = _versions_by_name(entries, listing.prefix, delivery, last)
+    versions = _versions_by_name(entries, listing, delivery, last)
     if versions is None:
         versions = {name: _modified(files, time_of_empty) for name, files in entries.items()}
     names = defaultdict(list)
@@ -75,7 +75,6 @@ def some(names: Iterable[str]) -> str:
 
 
 def _entries(listing: Listing, delivery: SnapshotDelivery) -> Entries:
-    depth = 1 + (delivery.version_format or "").count("/")
     entries = defaultdict(list)
     for file in listing.files:
         parts = file.name.split("/")
@@ -83,23 +82,24 @@ def _entries(listing: Listing, delivery: SnapshotDelivery) -> Entries:
         # Until /in/orders exists it reads as a prefix, which must not take in another feed's /in/orders_eu/.
         is_other_feed = listing.prefix and len(parts) > 1 and not has_digits(parts[0].removeprefix(listing.prefix))
         if not (is_marker or is_other_feed or any(re.search(SIDECAR, part) for part in parts)):
-            entries["/".join(parts[:depth])].append(file)
+            entries["/".join(parts[: delivery.depth])].append(file)
     if not delivery.version_pattern and any(_SPARK_PART.match(name) for name in entries):
         return {"": [file for files in entries.values() for file in files]}
     return entries
 
 
 def _versions_by_name(
-    entries: Entries, prefix: str, delivery: SnapshotDelivery, last: Version | None
+    entries: Entries, listing: Listing, delivery: SnapshotDelivery, last: Version | None
 ) -> dict[str, Version] | None:
     """None if the order is by modification time."""
     kind = None if last is None else type(last)
-    if delivery.order_by == "modification_time":
+    is_explicit = bool(delivery.order_by or delivery.version_pattern or delivery.version_format)
+    if delivery.order_by == "modification_time" or (listing.is_one_name and not is_explicit):
         _require_kind(kind, datetime)
         return None
-    is_explicit = bool(delivery.order_by or delivery.version_pattern or delivery.version_format)
     # Digits in a prefix, as in sap_r3_, belong to the feed's name, unless the prefix ends inside the version.
-    fixed = "" if delivery.version_pattern or delivery.version_format else re.sub(r"v?\d[\d-]*$|v$", "", prefix)
+    prefix = "" if delivery.version_pattern or delivery.version_format else listing.prefix
+    fixed = re.sub(r"v?\d[\d-]*$|v$", "", prefix)
     read = {name: version_in(name.removeprefix(fixed), delivery, kind=kind) for name in entries}
     versions = {name: version for name, version in read.items() if version is not None}
     if len({type(version) for version in versions.values()}) > 1:

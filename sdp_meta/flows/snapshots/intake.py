@@ -14,12 +14,13 @@ from sdp_meta.flows.snapshots.guards import Guards
 from sdp_meta.flows.snapshots.naming import Version, label
 from sdp_meta.flows.snapshots.reading import SnapshotReader, absent, dialect_options
 from sdp_meta.flows.snapshots.source import SnapshotSource
-from sdp_meta.flows.snapshots.storage import list_files
+from sdp_meta.flows.snapshots.storage import Listing, list_delta_logs, list_files
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _log = logging.getLogger(__name__)
+_JSON_HINT = "If a record or an array spans several lines, set the reader option multiLine."
 
 
 class Intake:
@@ -28,9 +29,8 @@ class Intake:
     def __init__(self, spark: SparkSession, source: SnapshotSource, last: Version | None) -> None:
         self._spark, self._source, self._last = spark, source, last
         file_format = source.format.lower()
-        name_filter = dialect_options(file_format, source.options).get("pathglobfilter")
         try:
-            listing = list_files(spark, source.path, name_filter=name_filter)
+            listing = _listing(spark, source)
             self.arrivals = Arrivals(spark, listing, table=source.name, delivery=source.delivery, last=last)
         except SnapshotError as error:
             raise SnapshotError(f"{source.name}: {source.path}: {error}") from None
@@ -113,9 +113,16 @@ class Intake:
         verdict = "is refused" if isinstance(error, SnapshotError) else "could not be read"
         lines = [
             f"{self._source.name}: {self.arrivals.describe(snapshot)} {verdict}. {reason(error)}",
+            *([_JSON_HINT] if self._source.format.lower() == "json" and "MALFORMED" in str(error) else []),
             "Nothing of it was written. Correct the delivery and update again, or:",
             markers.instruction(snapshot.version, "skip"),
         ]
         if isinstance(error, OverridableSnapshotError):
             lines.append(markers.instruction(snapshot.version, "allow"))
         return "\n".join(lines)
+
+
+def _listing(spark: SparkSession, source: SnapshotSource) -> Listing:
+    if source.format.lower() == "delta":
+        return list_delta_logs(spark, source.path, depth=source.delivery.depth)
+    return list_files(spark, source.path, name_filter=dialect_options("", source.options).get("pathglobfilter"))

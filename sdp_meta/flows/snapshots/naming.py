@@ -14,8 +14,9 @@ _ISO_TIME = re.compile(
     r"(?:[-_T ]?(\d\d)[-_.:]?(\d\d)(?:[-_.:]?(\d\d)(?:\.?(\d{3}))?)?)?(?!\d)"
 )
 _YEAR_LAST = re.compile(r"(?<!\d)[0-3]\d[0-3]\d(19|20)\d\d(?!\d)")
-# From the surest sign of a version to the weakest: v7, any lone number, a number that is not part of a word like s3.
-_NUMBERS = (r"(?i)(?<![a-z])v(\d+)", r"\d+", r"(?i)(?<![a-z\d])\d+(?![a-z\d])")
+# From the surest sign of a version to the weakest: v7, a number between words, a lone number as in day7.
+# The 3 of s3_export or sap_r3 is none.
+_NUMBERS = (r"(?i)(?<![a-z])v(\d+)", r"(?i)(?<![a-z\d])\d+(?![a-z\d])", r"(?i)^\D*[a-z]{2}(\d+)(?![a-z])\D*$")
 _LARGEST_NUMBER = 2**63 - 1
 
 

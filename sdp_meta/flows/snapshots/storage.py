@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -34,6 +34,8 @@ class Listing:
     folder: str
     prefix: str = ""
     files: tuple[StoredFile, ...] = ()
+    is_one_name: bool = False
+    """The path names one file or table, so each delivery overwrites it."""
 
     def path_of(self, name: str) -> str:
         """The path at which Spark finds exactly this name."""
@@ -66,14 +68,35 @@ def list_files(spark: SparkSession, path: str, *, name_filter: str | None = None
     if last and ("*" in last or not exists(spark, path)):
         pattern, listing = path if "*" in last else f"{path}*", Listing(parent, last.partition("*")[0])
     uris = _uris(spark, pattern, **options)
+    if uris and len(uris) == 1 and pattern == path and "*" not in last and not is_folder(spark, path):
+        listing = Listing(parent, is_one_name=True)
+    return _filled(spark, listing, uris, pattern, **options)
+
+
+def list_delta_logs(spark: SparkSession, path: str, *, depth: int) -> Listing:
+    """The commits of the Delta table at a path, or else of the tables under it, or of those that start with it.
+
+    Only a commit says that a table has changed, and Databricks refuses to list a table's data files as plain files.
+    """
+    folder = path.rstrip("/")
+    parent, _, last = folder.rpartition("/")
+    places = {
+        folder: Listing(parent, last.partition("*")[0]) if "*" in last else Listing(parent, is_one_name=True),
+        folder + "/*" * depth: Listing(folder),
+        **({} if path.endswith("/") else {f"{folder}*": Listing(parent, last)}),
+    }
+    for tables, listing in places.items():
+        if uris := _uris(spark, pattern := f"{tables}/_delta_log/*.json"):
+            return _filled(spark, listing, uris, pattern)
+    return Listing(folder)
+
+
+def _filled(spark: SparkSession, listing: Listing, uris: list[str] | None, pattern: str, **options: str) -> Listing:
     if not uris:
         return listing
-    if len(uris) == 1 and pattern == path and "*" not in last and not is_folder(spark, path):
-        listing = Listing(parent)
     root = _root_uri(spark, listing, uris[0])
     times = _modification_times(_binary_files(spark, pattern, **options))
-    files = tuple(StoredFile(uri.removeprefix(root), times.get(uri)) for uri in sorted(uris))
-    return Listing(listing.folder, listing.prefix, files)
+    return replace(listing, files=tuple(StoredFile(uri.removeprefix(root), times.get(uri)) for uri in sorted(uris)))
 
 
 def time_of_empty_file(spark: SparkSession, path: str) -> datetime:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sdp_meta.plan.compare.columns import REWRITE, diff_columns
+from sdp_meta.plan.compare.columns import REWRITE
 from sdp_meta.plan.compare.expressions import name_of, tokens_of
 from sdp_meta.plan.compare.revision import Route
 from sdp_meta.plan.compare.verdicts import Finding, Findings, Verdict
@@ -26,7 +26,7 @@ def keyed_findings(old: Route, new: Route) -> Findings:
         yield _fixed("keys-changed", "The keys change", listed(before.keys), listed(after.keys))
     if before.scd_type != after.scd_type:
         yield _fixed("scd-type-changed", "The SCD type changes", before.scd_type, after.scd_type)
-    elif _tracks_differently(old, new):
+    elif _tracked(before) != _tracked(after):
         yield _fixed("tracking-changed", "The tracked columns change", _tracking(before), _tracking(after))
     if isinstance(before, CdcFlow) and isinstance(after, CdcFlow):
         yield from _events(before, after)
@@ -51,22 +51,9 @@ def _tracking(flow: KeyedFlow) -> str:
     return listed(flow.track_history_column_list) or f"all{untracked}"
 
 
-def _tracks_differently(old: Route, new: Route) -> bool:
-    """Only a column that has stored versions counts: a new one may be tracked or not."""
-    diff = diff_columns(old.stored, new.stored)
-    flows = [flow for flow in (old.flow, new.flow) if isinstance(flow, KeyedFlow)]
-    named = _lower(
-        n for flow in flows for n in (*flow.track_history_column_list, *flow.track_history_except_column_list)
-    )
-    unnamed = {""} if old.stored.open and new.stored.open else set()
-    columns = (named | set(diff.shared) | unnamed) - {*diff.added, *_lower(flows[0].keys), *_lower(flows[1].keys)}
-    return any(_is_tracked(name, flows[0]) != _is_tracked(name, flows[1]) for name in columns - set(diff.dropped))
-
-
-def _is_tracked(name: str, flow: KeyedFlow) -> bool:
-    if flow.track_history_column_list:
-        return name in _lower(flow.track_history_column_list)
-    return name not in _lower(flow.track_history_except_column_list)
+def _tracked(flow: KeyedFlow) -> tuple[frozenset[str], frozenset[str]]:
+    """The lists as they are given: the flow's state records them, so even a new column may not join one."""
+    return _lower(flow.track_history_column_list), _lower(flow.track_history_except_column_list)
 
 
 def _events(before: CdcFlow, after: CdcFlow) -> Findings:

@@ -55,6 +55,8 @@ def can_parse() -> bool:
 def facts_of(text: str) -> Facts:
     if not can_parse():
         return Facts()
+    if text.isidentifier() and text.upper() not in _keywords():
+        return Facts(references=((text,),), output=Output((text,), (text,)))
     shape, names = shape_of(text)
     facts = _parser()(shape)
     if facts.problem:
@@ -85,10 +87,13 @@ def shape_of(text: str) -> tuple[str, dict[str, str]]:
 
 def _renamed(facts: Facts, names: dict[str, str]) -> Facts:
     def real(parts: Reference) -> Reference:
-        return tuple([names.get(part, part) for part in parts])
+        return tuple(map(names.get, parts, parts))
 
-    given, copies, kind, star, excluded = facts.output
-    output = Output(given and real(given), copies and real(copies), kind, star and real(star), (*map(real, excluded),))
+    given, copies, kind, star, excluded = output = facts.output
+    if given or star or excluded:
+        output = Output(
+            given and real(given), copies and real(copies), kind, star and real(star), (*map(real, excluded),)
+        )
     return Facts(None, tuple(map(real, facts.references)), output, *facts[3:])
 
 

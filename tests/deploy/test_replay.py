@@ -1,0 +1,31 @@
+import pytest
+
+from tests.demo.expected import assert_demo_tables
+from tests.deploy.deployment import deploy
+from tests.deploy.replay import Replay
+from tests.documented import ROOT
+
+
+@pytest.mark.slow
+def test_the_demos_jobs_yield_the_demos_tables(tmp_path):
+    replay = Replay(deploy(ROOT, "dev"), tmp_path)
+    for job in ("sales_job", "catalogue_job"):
+        replay.run(job)
+    with replay.warehouse() as warehouse:
+        assert all(table.startswith("main.dev_deployer_retail") for table in warehouse.tables())
+        assert_demo_tables(warehouse, bronze=replay.schema("bronze_schema"), silver=replay.schema("silver_schema"))
+
+
+def test_a_new_projects_job_runs_in_production_and_can_be_repeated(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("BUNDLE_VAR_catalog", "live")
+    replay = Replay(deploy(project, "prod"), tmp_path)
+    landing = tmp_path / "volumes/live/shop/landing/customers"
+    landing.mkdir(parents=True)
+    (landing / "1.csv").write_text("customer_id,email,tier,changed_at\n7,A@example.com,plus,2025-01-01T00:00:00Z\n")
+    replay.run("main_job")
+    replay.run("main_job")
+    with replay.warehouse(catalog="live") as warehouse:
+        assert [(row.customer_id, row.email) for row in warehouse.read("shop_silver.customers").collect()] == [
+            (7, "a@example.com")
+        ]
+        assert warehouse.read("shop.tiers").count() == 2

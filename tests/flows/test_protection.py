@@ -1,0 +1,80 @@
+import pytest
+
+from sdp_meta import SdpMetaError
+from tests.flows.estate import VOLUME, bronze, files, quarantine, silver
+
+COMMENT = 'It\'s `odd`, "very"; ${env:HOME} \\ ../.. MASK x -- ü\n)'
+PEOPLE = files("people", "id int, ssn string, `home town` string, ts long")
+MASKS = {"column_masks": {"SSN": "lab.sec.hide USING COLUMNS (id)"}}
+MAPPED = {"delta.columnMapping.mode": "name"}
+
+
+@pytest.fixture(scope="module")
+def result(estate):
+    spark = estate.warehouse.spark
+    spark.sql("CREATE SCHEMA lab.sec")
+    spark.sql("CREATE FUNCTION lab.sec.hide(ssn STRING, id INT) RETURNS STRING RETURN concat('hidden ', id)")
+    spark.sql("CREATE FUNCTION lab.sec.low(id INT) RETURNS BOOLEAN RETURN id < 3")
+    estate.land("people", "id ssn ts", (1, "111", 1), (2, "222", 1), (3, "333", 1), (-4, "444", 1))
+    estate.put("staff/v1.csv", "id,ssn\n1,111\n")
+    staff = {"snapshot_format": "csv", "source_path": f"{VOLUME}/staff", "source_schema": "id int, ssn string"}
+    estate.describe(
+        bronze("plain", PEOPLE, table_properties=MAPPED, table_comment=COMMENT, column_comments={"home town": COMMENT}),
+        bronze(
+            "guarded",
+            files("people", "id int, ssn string"),
+            row_filter="ROW FILTER lab.sec.low ON (id)",
+            quality_engine="lakeflow",
+            data_quality_expectations={"expect_or_quarantine": {"positive": "id > 0"}},
+            **quarantine("guarded"),
+            **MASKS,
+        ),
+        silver(
+            "versions",
+            "plain",
+            transformation={"select_exp": ["id", "ssn", "ts", "'x' AS constant"], "where_clause": ["id = 1"]},
+            cdc_apply_changes={"keys": ["id"], "sequence_by": "ts", "scd_type": 2, "except_column_list": ["ts"]},
+            partition_columns="constant",
+            **MASKS,
+        ),
+        bronze(
+            "staff",
+            {"source_format": "snapshot", "source_details": staff},
+            strategy={"type": "historize", "key": ["id"]},
+            **MASKS,
+        ),
+    )
+    return estate.update()
+
+
+def test_comments_stay_text(estate, result):
+    spark = estate.warehouse.spark
+    assert spark.sql("DESCRIBE DETAIL lab.bronze.plain").first().description == COMMENT
+    assert estate.warehouse.read("lab.bronze.plain").schema["home town"].metadata["comment"] == COMMENT
+    assert {path.name for path in estate.folder.iterdir()} == {"in", "onboarding.json", "warehouse"}
+
+
+def test_a_row_filter_and_a_mask_apply_to_readers(estate, result):
+    assert estate.rows("lab.bronze.guarded") == [(1, "hidden 1"), (2, "hidden 2")]
+
+
+def test_quarantine_shows_no_more_than_the_main_table(estate, result):
+    assert estate.rows("lab.bad.guarded", "id", "ssn", "_errors.name") == [(-4, "hidden -4", ["positive"])]
+
+
+def test_history_is_masked_wherever_it_is_stored(estate, result):
+    assert estate.rows("lab.silver.versions") == [(1, "hidden 1", "x", 1, None)]
+    assert estate.rows("lab.bronze.staff_history") == [(1, "hidden 1", 1, None)]
+    assert estate.rows("lab.bronze.staff", "ssn", "_META_active") == [("hidden 1", True)]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [(files("people"), "source_schema"), (files("people", "id int, sn string"), "(?s)SSN.*Did you mean 'sn'")],
+)
+def test_a_mask_that_cannot_be_placed_stops_the_pipeline_before_any_write(fresh_estate, source, message):
+    fresh_estate.land("people", "id ssn", (1, "111"))
+    fresh_estate.describe(bronze("people", source, **MASKS))
+    with pytest.raises(SdpMetaError, match=message):
+        fresh_estate.update()
+    assert fresh_estate.warehouse.tables() == []
