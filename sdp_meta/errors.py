@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _STACK_OR_PLAN = re.compile(r"\n\s*(at [\w$.]+\(|JVM stacktrace:|Driver stacktrace:|=== Streaming Query ===)|;\n['!A-Z]")
+_RAISED_IN_SQL = re.compile(r"\[USER_RAISED_EXCEPTION\] (.*?) SQLSTATE: P0001", re.DOTALL)
 _SQLSTATE = re.compile(r"\s*SQLSTATE: \w{5}")
 _PY4J_PREAMBLE = re.compile(r"^An error occurred while calling \S+\n: ")
 
@@ -24,6 +25,8 @@ def reason(error: BaseException) -> str:
         return str(error)
     if not is_spark_error(error):
         return f"{type(error).__name__}: {error}"
+    if raised := _RAISED_IN_SQL.search(str(error)):
+        return raised[1]
     text = _PY4J_PREAMBLE.sub("", str(error))
     causes = re.findall(r"^Caused by: [\w$.]+: (.+)$", text, flags=re.MULTILINE)
     summary = _STACK_OR_PLAN.split(text, maxsplit=1)[0].strip()

@@ -33,6 +33,11 @@ def comparable(value: str, data_type: DataType, depth: int = 0) -> str:
     return f"to_json({value})"
 
 
+def comparable_row(fields: Iterable[StructField]) -> str:
+    """One value that stands for these columns in a comparison."""
+    return f"struct({', '.join(comparable(quote(field.name), field.dataType) for field in fields) or '0'})"
+
+
 def same_values(left: str, right: str, fields: Iterable[StructField]) -> str:
     """A condition that the rows (or structs) called `left` and `right` agree on these fields."""
 

@@ -43,6 +43,8 @@ _SETTINGS = {
     # Spark's defaults suit a cluster: 200 shuffle tasks, and 50 for every read of a Delta log.
     "spark.sql.shuffle.partitions": str(CORES),
     "spark.databricks.delta.snapshotPartitions": "1",
+    # Every sort and aggregation takes a page at once, and by default that is 64 MB to fill with zeros.
+    "spark.buffer.pageSize": "4m",
     "spark.sql.variant.writeShredding.enabled": "false",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
     # Each of these otherwise costs a round trip, a forked process or a second file per operation.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sdp_meta.errors import SdpMetaError
-from sdp_meta.local.table_name import Namespace, TableName
+from sdp_meta.local.table_name import Namespace, TableName, checked_part
 
 FORMAT_VERSION = 1
 
@@ -40,6 +40,9 @@ class Layout:
 
     def table_state(self, name: TableName) -> Path:
         return self.state.joinpath("tables", *name.parts)
+
+    def sink(self, name: str) -> Path:
+        return self.sinks / checked_part(name)
 
     def definitions(self, namespace: Namespace) -> Path:
         """The folder of a schema's views and functions."""

@@ -33,6 +33,8 @@ class FlowResult:
     name: str
     target: str
     status: FlowStatus
+    inputs: tuple[str, ...] = ()
+    """The tables of this pipeline that it reads."""
     rows_written: int = 0
     rows_deleted: int = 0
     rows_dropped: int = 0

@@ -1,6 +1,10 @@
 """Parquet files in and out, with the metrics that were observed on the way."""
 
+import atexit
+import functools
 import json
+import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +19,9 @@ from sdp_meta.names import quote
 Metrics = dict[str, dict[str, Any]]
 """For each observation's name, its values."""
 
+POSITION_IN_BATCH = "struct(regexp_replace(input_file_name(), '[^/]*=[^/]*/', '') AS file, monotonically_increasing_id() AS row)"
+"""Orders a stream's rows by arrival: the names of table files and inbox links do, partition folders aside."""
+
 # Small files keep the rewrite for one changed key small.
 _ROWS_PER_FILE = 100_000
 
@@ -25,9 +32,9 @@ class Written:
     files: list[Path]
     metrics: Metrics
 
-    @property
-    def size(self) -> int:
-        return sum(file.stat().st_size for file in self.files)
+    def metric(self, observation: str, name: str) -> Any:
+        """Spark drops an observation of rows that it knows to be none, so a missing one is 0."""
+        return self.metrics.get(observation, {}).get(name, 0)
 
 
 def empty_frame(spark: SparkSession, schema: StructType) -> DataFrame:
@@ -35,6 +42,18 @@ def empty_frame(spark: SparkSession, schema: StructType) -> DataFrame:
     session: Any = spark._jsparkSession
     no_rows = spark._sc._gateway.jvm.java.util.ArrayList()  # type: ignore[union-attr]
     return DataFrame(session.createDataFrame(no_rows, session.parseDataType(schema.json())), spark)
+
+
+def empty_stream(spark: SparkSession, schema: StructType) -> DataFrame:
+    """Stands for a stream while a pipeline is analysed. It is never started."""
+    return spark.readStream.schema(schema).format("parquet").load(_no_files())
+
+
+@functools.cache
+def _no_files() -> str:
+    folder = tempfile.mkdtemp(prefix="sdp-meta-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def read_parquet(

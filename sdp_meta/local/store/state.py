@@ -6,13 +6,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 TableKind = Literal["streaming table", "materialized view"]
+SCD_TYPE = "SCD type"
 
 
 class FlowState(BaseModel):
     last_batch: int = -1
     ran_once: bool = False
-    loaders: dict[str, dict[str, Any]] = {}
-    """For each Auto Loader path, the schema that was inferred and the files that it has looked at."""
 
 
 class ChangeState(BaseModel):
@@ -21,6 +20,7 @@ class ChangeState(BaseModel):
     settings: dict[str, str] = {}
     """What cannot change without a full refresh."""
     event_files: list[str] = []
+    batches: int = 0
     has_partial_updates: bool = False
     has_truncates: bool = False
     snapshot_version: tuple[str, str] | None = None

@@ -1,0 +1,108 @@
+"""From every change event of some keys to the rows that those keys should have.
+
+1. Drop the events before the latest truncate.
+2. Order each key's events by sequence, then by arrival.
+3. Let an event inherit the values that it leaves unchanged.
+4. Of the events that share a sequence value, keep the last.
+5. SCD 1 is the last event. SCD 2 has a version for each run of events whose tracked columns are equal.
+
+The result depends on the set of events alone, so neither late events nor the cut into updates can change it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql.functions import broadcast
+from pyspark.sql.types import DataType, StructField, StructType
+
+from sdp_meta.changes.values import column_list, comparable_row
+from sdp_meta.names import quote, sql_string
+
+SEQUENCE, KIND, ARRIVAL, INHERITED = "__sequence", "__kind", "__arrival", "__inherited"
+"""Beside its data, an event has these. KIND is upsert, delete or truncate. INHERITED lists paths, as `paths_in` does."""
+START_AT, END_AT = "__START_AT", "__END_AT"
+IS_TIED = "__is_tied"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The data columns of a keyed table."""
+
+    schema: StructType
+    keys: Sequence[str]
+    tracked: Sequence[str] | None
+    """None for SCD 1."""
+
+    @property
+    def values(self) -> list[StructField]:
+        return [field for field in self.schema if field.name not in self.keys]
+
+    @property
+    def tracked_fields(self) -> list[StructField]:
+        return [field for field in self.values if field.name in (self.tracked or ())]
+
+    @property
+    def in_order(self) -> str:
+        return f"PARTITION BY {column_list(self.keys)} ORDER BY {SEQUENCE}, {ARRIVAL}"
+
+
+def paths_in(field: StructField, parent: str = "") -> Iterator[str]:
+    """The column, and every struct field inside it, as SQL."""
+    path = parent + quote(field.name)
+    yield path
+    if isinstance(field.dataType, StructType):
+        for child in field.dataType:
+            yield from paths_in(child, f"{path}.")
+
+
+def since_last_truncate(events: DataFrame, among: DataFrame) -> DataFrame:
+    cut = among.where(f"{KIND} = 'truncate'").selectExpr(f"max({SEQUENCE}) AS __cut")
+    kept = f"{KIND} != 'truncate' AND (__cut IS NULL OR {SEQUENCE} >= __cut)"
+    return events.crossJoin(broadcast(cut)).where(kept).drop("__cut")
+
+
+def with_ties(events: DataFrame, shape: Shape) -> DataFrame:
+    """Mark each event that differs from the one before it, and has its sequence value."""
+    content = f"struct({KIND}, {comparable_row(shape.values)})"
+    window = f"OVER ({shape.in_order})"
+    is_tied = f"lag(struct({SEQUENCE})) {window} <=> struct({SEQUENCE}) AND NOT lag({content}) {window} <=> {content}"
+    return events.selectExpr("*", f"{is_tied} AS {IS_TIED}")
+
+
+def with_inherited_values(events: DataFrame, shape: Shape) -> DataFrame:
+    """Nothing is inherited by a key's first event, nor across a delete."""
+    follows_upsert = f"lag({KIND}) OVER ({shape.in_order}) = 'upsert'"
+    events = events.selectExpr("*", f"IF({follows_upsert}, {INHERITED}, NULL) AS __inherits")
+
+    def newest(path: str, value: str) -> str:
+        own = f"IF(array_contains(__inherits, {sql_string(path)}), NULL, named_struct('value', {value}))"
+        return f"(last({own}, true) OVER ({shape.in_order} ROWS UNBOUNDED PRECEDING)).value"
+
+    def rebuilt(path: str, data_type: DataType) -> str:
+        if not isinstance(data_type, StructType):
+            return newest(path, path)
+        fields = (f"{sql_string(f.name)}, {rebuilt(f'{path}.{quote(f.name)}', f.dataType)}" for f in data_type)
+        return f"IF({newest(path, f'{path} IS NULL')}, NULL, named_struct({', '.join(fields)}))"
+
+    values = (f"{rebuilt(quote(field.name), field.dataType)} AS {quote(field.name)}" for field in shape.values)
+    return events.selectExpr(*map(quote, shape.keys), *values, SEQUENCE, KIND, ARRIVAL)
+
+
+def replay(events: DataFrame, shape: Shape) -> DataFrame:
+    window, columns = f"OVER ({shape.in_order})", list(map(quote, shape.schema.names))
+    if shape.tracked is None:
+        last = events.selectExpr("*", f"lead({KIND}) {window} IS NULL AS __is_last")
+        return last.where(f"__is_last AND {KIND} = 'upsert'").selectExpr(*columns)
+    is_replaced = f"lead(struct({SEQUENCE})) {window} <=> struct({SEQUENCE})"
+    events = events.selectExpr("*", f"{is_replaced} AS __is_replaced").where("NOT __is_replaced")
+    content = f"struct({KIND}, {comparable_row(shape.tracked_fields)})"
+    events = events.selectExpr("*", f"NOT lag({content}) {window} <=> {content} AS __starts_run")
+    start = f"last(IF(__starts_run, struct({SEQUENCE}), NULL), true) OVER ({shape.in_order} ROWS UNBOUNDED PRECEDING)"
+    versions = events.selectExpr(
+        *columns,
+        f"({start}).{SEQUENCE} AS {START_AT}",
+        f"lead({SEQUENCE}) {window} AS {END_AT}",
+        f"coalesce(lead(__starts_run) {window}, true) AND {KIND} = 'upsert' AS __ends_version",
+    )
+    return versions.where("__ends_version").drop("__ends_version")

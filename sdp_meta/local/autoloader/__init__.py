@@ -1,0 +1,1 @@
+"""Auto Loader (`cloudFiles`) on Spark's file stream."""

@@ -1,0 +1,145 @@
+"""One `cloudFiles` source: list, inspect, link into the inbox, stream, and present the rows as Databricks does."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote as url_quote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StringType, StructField, StructType
+
+from sdp_meta.local.autoloader.columns import Columns
+from sdp_meta.local.autoloader.csv_rows import read_csv
+from sdp_meta.local.autoloader.inbox import Inbox, schema_from
+from sdp_meta.local.autoloader.json_rows import read_json
+from sdp_meta.local.autoloader.listing import Listing
+from sdp_meta.local.autoloader.named_rows import read_typed, read_xml
+from sdp_meta.local.autoloader.options import LoaderOptions
+from sdp_meta.local.autoloader.rows import DELIVERY, FILE, RESCUED, Layout, Reading
+from sdp_meta.local.ddl import type_text
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.session.definition import StreamInput
+from sdp_meta.local.store.parquet import empty_stream
+from sdp_meta.mounts import Mounts, is_remote
+from sdp_meta.names import quote, sql_string
+
+_READERS = {"csv": read_csv, "json": read_json, "xml": read_xml}
+_METADATA_FIELDS = ("file_name", "file_size", "file_block_start", "file_block_length", "file_modification_time")
+# Spark forgets files that are a week older than the newest. The inbox has only files that must be read.
+_STREAM_OPTIONS = {"recursivefilelookup": "true", "maxfileage": "36500d"}
+
+
+class AutoLoader:
+    def __init__(self, spark: SparkSession, path: str, options: LoaderOptions, mounts: Mounts, folder: Path) -> None:
+        """`folder` is for its state. Nothing is written until `stream`."""
+        self._spark, self._options = spark, options
+        self._listing = Listing(spark, path, mounts, options)
+        self._inbox = Inbox(folder, _source_name(path, options))
+        self._columns = Columns(spark, options, self._listing, self._inbox.memory)
+        if (before := self._inbox.memory.source) != _source_name(path, options) and not _has_moved(before, path):
+            raise PipelineError(f"The source was {before}, and is now {_source_name(path, options)}. That needs a full refresh.")
+        self._columns.infer(self._listing.files())
+
+    def placeholder(self) -> DataFrame:
+        """No rows, and the columns known so far: Databricks checks a pipeline before its streams see new ones."""
+        rescued = [StructField(name, StringType()) for name in [self._options.rescued_column] if name]
+        return empty_stream(self._spark, StructType([*self._columns.schema, *rescued]))
+
+    def stream(self) -> tuple[DataFrame, StreamInput]:
+        options, inbox, files = self._options, self._inbox, self._listing.files()
+        if inbox.is_new and not options.flag("cloudFiles.includeExistingFiles", default=True):
+            inbox.memory.read = {file.name: file.modified for file in files}
+        files = inbox.unread(files, allow_overwrites=options.flag("cloudFiles.allowOverwrites"))
+        self._columns.evolve(files)
+        inbox.deliver(self._listing.folder, files, self._columns.layouts(files) if self._needs_layouts else {})
+        mark = f"{inbox.memory.deliveries} files"
+        return self._rows(), StreamInput(mark, sum(file.size for file in files))
+
+    def acknowledge(self) -> None:
+        self._inbox.acknowledge()
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether Spark's own reader does all that is asked."""
+        options = self._options
+        return options.has_fixed_columns or (options.rescued_column is None and options.schema is not None)
+
+    @property
+    def _needs_layouts(self) -> bool:
+        by_position = self._options.format == "csv" and not self._options.has_header
+        return not (self._is_plain or self._options.format == "json" or by_position)
+
+    def _rows(self) -> DataFrame:
+        options, schema, partitions = self._options, self._columns.schema, self._columns.partitions
+        folders = {name.lower(): name for name in partitions}
+        wanted = StructType([field for field in schema if field.name.lower() not in folders])
+        if self._is_plain:
+            rows = self._open(options.format, wanted, options.for_spark)
+        else:
+            ignored = [*partitions, options.rescued_column or ""]
+            reading = Reading(wanted, self._layouts(wanted), options, self._open, ignored)
+            rows = _READERS.get(options.format, read_typed)(reading)
+        path = self._file_path()
+        values = {name: quote(name) for name in wanted.names} | ({"path": path} if options.format == "binaryFile" else {})
+        values |= {f.name: _partition_value(folders[f.name.lower()], f) for f in schema if f.name.lower() in folders}
+        columns = [f"{values[name]} AS {quote(name)}" for name in schema.names]
+        if options.rescued_column:
+            entries = f"map_concat({RESCUED}, map('_file_path', CAST({path} AS variant)))"
+            columns.append(f"IF(size({RESCUED}) > 0, to_json({entries}), NULL) AS {quote(options.rescued_column)}")
+        metadata = ", ".join([f"{path} AS file_path", *(f"{FILE}.{name} AS {name}" for name in _METADATA_FIELDS)])
+        if "_metadata" in schema.names:
+            return rows.selectExpr(*columns)
+        return _with_hidden_last_column(rows.selectExpr(*columns, f"struct({metadata}) AS _metadata"))
+
+    def _layouts(self, wanted: StructType) -> list[Layout]:
+        memory = self._inbox.memory
+        deliveries: dict[str | None, list[int]] = {}
+        for delivery in memory.waiting.values():
+            deliveries.setdefault(delivery.layout, []).append(delivery.number)
+        return [Layout(schema_from(memory.layouts[name]) if name else wanted, deliveries[name]) for name in deliveries]
+
+    def _open(self, file_format: str, schema: StructType, options: Mapping[str, str]) -> DataFrame:
+        limit = {"maxfilespertrigger": self._options.get("cloudFiles.maxFilesPerTrigger") or "1000"}
+        reader = self._spark.readStream.format(file_format).schema(schema).options(**options, **_STREAM_OPTIONS, **limit)
+        rows = reader.option("__globPaths__", "false").load(str(self._inbox.links))
+        rows = rows.select("*", rows.metadataColumn("_metadata").alias(FILE))
+        return rows.selectExpr("*", f"CAST({_in_inbox(1)} AS INT) AS {DELIVERY}")
+
+    def _file_path(self) -> str:
+        """Where the file is on Databricks, or really is here; never its link."""
+        base = self._listing.base if is_remote(self._listing.base) else f"file:{url_quote(str(self._listing.folder))}"
+        return f"concat({sql_string(base + '/')}, {_in_inbox(2)})"
+
+
+def _in_inbox(part: int) -> str:
+    """1 is the number of a row's file, and 2 its name below the source's folder, URL-encoded."""
+    return rf"regexp_extract({FILE}.file_path, '/inbox/(\\d{{12}})/(.*)', {part})"
+
+
+def _partition_value(folder: str, field: StructField) -> str:
+    pattern = sql_string(f"(?:^|/){re.escape(url_quote(folder))}=([^/]*)/")
+    # Encoded once as a URL, and once by whoever named the folder.
+    text = f"regexp_extract({_in_inbox(2)}, {pattern}, 1)"
+    for _ in range(2):
+        text = f"coalesce(try_url_decode(replace({text}, '+', '%2B')), {text})"
+    return f"try_cast(nullif(nullif({text}, ''), '__HIVE_DEFAULT_PARTITION__') AS {type_text(field.dataType)})"
+
+
+def _with_hidden_last_column(frame: DataFrame) -> DataFrame:
+    """Out of the schema, yet there for whoever names it, as Spark's own `_metadata` is."""
+    visible = frame.selectExpr(*map(quote, frame.columns[:-1]))
+    plans: Any = frame.sparkSession._jvm.org.apache.spark.sql.catalyst.plans.logical  # type: ignore[union-attr]
+    hidden = frame._jdf.queryExecution().analyzed().output().takeRight(1)
+    visible._jdf.queryExecution().analyzed().setTagValue(plans.Project.hiddenOutputTag(), hidden)
+    return visible
+
+
+def _source_name(path: str, options: LoaderOptions) -> str:
+    return f"{options.format} files in {path.rstrip('/')}"
+
+
+def _has_moved(before: str, path: str) -> bool:
+    """A local folder that still has its name has moved with its project. Any other change is another source."""
+    old_path = before.partition(" files in ")[2]
+    return not is_remote(path) and Path(old_path).name == Path(path).name and not Path(old_path).exists()

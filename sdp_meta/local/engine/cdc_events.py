@@ -1,0 +1,76 @@
+"""A CDC flow's source rows as events."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DataType, StructType
+
+from sdp_meta.changes.events import INHERITED, KIND, SEQUENCE, Shape, paths_in
+from sdp_meta.changes.values import is_orderable
+from sdp_meta.local.api.declarations import CdcFlow
+from sdp_meta.local.engine.expectations import as_column
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store.definition import column_in
+from sdp_meta.local.store.schemas import field_named, plain
+from sdp_meta.names import quote, sql_string
+
+_LISTED = "__columns_to_update"
+
+
+def stored_columns(flow: CdcFlow, source: StructType) -> StructType:
+    listed = [column_in(source, name, "column_list") for name in flow.columns]
+    excepted = [column_in(source, name, "except_column_list") for name in flow.except_columns]
+    stored = StructType([field for field in source if (field in listed or not listed) and field not in excepted])
+    for key in flow.keys:
+        if field_named(stored, column_in(source, key, "keys").name) is None:
+            raise PipelineError(f"The key {key} must be among the columns that the table stores.")
+    for name in (*flow.ignore_nulls_in, *flow.ignore_nulls_except):
+        if column_in(stored, name, "The ignore_null_updates list").name.lower() in map(str.lower, flow.keys):
+            raise PipelineError(f"The key {name} cannot be in an ignore_null_updates list.")
+    return stored
+
+
+def sequence_type(flow: CdcFlow, source: DataFrame) -> DataType:
+    data_type = plain(source.select(as_column(flow.sequence_by)).schema)[0].dataType
+    if not is_orderable(data_type):
+        raise PipelineError(
+            f"[AUTOCDC_MICROBATCH_VALIDATION.NON_ORDERABLE_SEQUENCE] sequence_by is {data_type.simpleString()}, "
+            "which cannot be ordered."
+        )
+    return data_type
+
+
+def events_of(flow: CdcFlow, source: DataFrame, stored: StructType, shape: Shape) -> DataFrame:
+    """The table's data columns, with SEQUENCE, KIND and INHERITED."""
+    if flow.where is not None:
+        message = f"A source row of {flow.name} does not meet the flow's where condition, which is a promise and no filter."
+        source = source.where(F.when(as_column(flow.where), True).otherwise(F.raise_error(message)))
+    listed = F.lit(None) if flow.columns_to_update is None else as_column(flow.columns_to_update)
+    extras = {SEQUENCE: as_column(flow.sequence_by), KIND: _kind(flow), _LISTED: listed.cast("array<string>")}
+    events = source.select(*map(quote, stored.names), *(value.alias(name) for name, value in extras.items()))
+    events = events.to(StructType([*shape.schema, *plain(events.schema).fields[-len(extras) :]]))
+    values = (f"IF({KIND} = 'upsert', {quote(f.name)}, NULL) AS {quote(f.name)}" for f in shape.values)
+    return events.selectExpr(*map(quote, shape.keys), *values, SEQUENCE, KIND, f"{_inherited(flow, shape)} AS {INHERITED}")
+
+
+def _kind(flow: CdcFlow) -> Column:
+    kind = F.lit("upsert")
+    for name, condition in (("delete", flow.deletes), ("truncate", flow.truncates)):
+        if condition is not None:
+            kind = F.when(as_column(condition), name).otherwise(kind)
+    return kind
+
+
+def _inherited(flow: CdcFlow, shape: Shape) -> str:
+    only, excepted = ({name.lower() for name in names} for names in (flow.ignore_nulls_in, flow.ignore_nulls_except))
+    conditions = {}
+    for field in shape.values:
+        name = field.name.lower()
+        if flow.columns_to_update is not None:
+            is_listed = f"exists({_LISTED}, listed -> lower(listed) <=> {sql_string(name)})"
+            conditions |= dict.fromkeys(paths_in(field), f"NOT {is_listed}")
+        elif flow.ignore_nulls and (name in only or not only) and name not in excepted:
+            conditions |= {path: f"{path} IS NULL" for path in paths_in(field)}
+    if not conditions:
+        return "CAST(NULL AS array<string>)"
+    paths = ", ".join(f"IF({condition}, {sql_string(path)}, NULL)" for path, condition in conditions.items())
+    return f"IF({KIND} = 'upsert', array_compact(array({paths})), NULL)"

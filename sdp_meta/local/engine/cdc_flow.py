@@ -1,0 +1,136 @@
+"""AUTO CDC. Every event is kept beside the table; a batch replays the events of its own keys and applies the difference."""
+
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from sdp_meta.changes import differences, events
+from sdp_meta.changes.events import ARRIVAL, IS_TIED, KIND, SEQUENCE, START_AT, Shape
+from sdp_meta.changes.values import column_list
+from sdp_meta.local.api.declarations import CdcFlow
+from sdp_meta.local.engine.cdc_events import events_of, sequence_type, stored_columns
+from sdp_meta.local.engine.evaluation import Evaluation
+from sdp_meta.local.engine.flow_run import TableFlowRun
+from sdp_meta.local.engine.key_samples import KeySample
+from sdp_meta.local.engine.keyed_tables import prepare_keyed_table, shape_of
+from sdp_meta.local.engine.streams import Stream
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store.merging import commit_changes, placed_rows, stage_changes
+from sdp_meta.local.store.parquet import POSITION_IN_BATCH, Written, observed, read_parquet, write_parquet
+from sdp_meta.local.store.schemas import plain
+from sdp_meta.names import quote, sql_string
+
+_RANGE_TYPES = ("byte", "short", "integer", "long", "string", "date")
+
+
+class CdcFlowRun(TableFlowRun[CdcFlow]):
+    @property
+    def metrics(self) -> dict[str, int]:
+        return {"num_upserted_rows": self.written, "num_deleted_rows": self.deleted}
+
+    def query(self, evaluation: Evaluation) -> DataFrame:
+        return evaluation.source(self.flow.source, streaming=None if self.flow.once else True)
+
+    def prepare(self, frame: DataFrame) -> None:
+        self._stored = stored_columns(self.flow, frame.schema)
+        prepare_keyed_table(self.writer, self.flow, self._stored, sequence_type(self.flow, frame))
+        events_of(self.flow, frame, self._stored, shape_of(self.writer, self.flow))
+
+    def run(self, evaluation: Evaluation, frame: DataFrame | None) -> None:
+        assert frame is not None
+        incoming = events_of(self.flow, self.with_expectations(evaluation, frame), self._stored, self._shape)
+        spark, incoming = self.session_for(evaluation, incoming, self.writer.table.size)
+        if incoming.isStreaming:
+            stream = Stream(self.folder, evaluation)
+            stream.into_table(incoming, lambda: self.state, lambda batch, number: self._apply(spark, batch, number))
+            self.state.ran_once = self.flow.once
+        else:
+            self.state.ran_once = True
+            evaluation.tally.add(self._apply(spark, incoming, -1).metrics)
+
+    @property
+    def _shape(self) -> Shape:
+        return shape_of(self.writer, self.flow)
+
+    def _apply(self, spark: SparkSession, batch: DataFrame, number: int) -> Written:
+        shape, state = self._shape, self.writer.state.changes
+        arrival = f"struct({state.batches}L AS batch, {POSITION_IN_BATCH} AS position) AS {ARRIVAL}"
+        batch = batch.selectExpr("*", arrival)
+        new = self._store_events(batch, shape)
+        if not new.metric("events", "count"):
+            return new
+        state.has_truncates |= bool(new.metric("events", "truncates"))
+        state.has_partial_updates |= self.flow.ignore_nulls or self.flow.columns_to_update is not None
+        ties = KeySample("ties", shape.keys, f"{IS_TIED} AND {ARRIVAL}.batch = {state.batches}")
+        staged = stage_changes(self.writer, self._changes(spark, new, plain(batch.schema), ties))
+        self._report("TIED_SEQUENCE", ties.describe(staged.written, "tie on sequence_by with another event"), "the last to arrive wins")
+        state.event_files += self._keep(new.files)
+        state.batches += 1
+        self.state.last_batch = number
+        commit_changes(spark, self.writer, staged)
+        self.written += staged.upserted
+        self.deleted += staged.deleted
+        return new
+
+    def _store_events(self, batch: DataFrame, shape: Shape) -> Written:
+        has_null = " OR ".join(f"{quote(key)} IS NULL" for key in shape.keys)
+        null_keys = KeySample("null keys", shape.keys, f"{KIND} != 'truncate' AND ({has_null})")
+        null_sequences = KeySample("null sequences", shape.keys, f"{SEQUENCE} IS NULL")
+        first_key = quote(shape.keys[0])
+        counted = observed(
+            null_keys.observe(null_sequences.observe(batch)),
+            "events",
+            count="count(1)",
+            truncates=f"count_if({KIND} = 'truncate')",
+            lowest=f"CAST(min({first_key}) AS STRING)",
+            highest=f"CAST(max({first_key}) AS STRING)",
+        )
+        new = write_parquet(counted, self.writer.scratch_folder())
+        self._report("NULL_KEY", null_keys.describe(new, "have a NULL key"), "NULL counts as a key like any other")
+        self._report("NULL_SEQUENCE", null_sequences.describe(new, "have a NULL sequence"), "NULL counts as the oldest")
+        return new
+
+    def _changes(self, spark: SparkSession, new: Written, schema: StructType, ties: KeySample) -> DataFrame:
+        writer, shape, state = self.writer, self._shape, self.writer.state.changes
+        arrived = read_parquet(spark, new.files, schema)
+        earlier = read_parquet(spark, [writer.folder / "events" / name for name in state.event_files], schema)
+        stored = placed_rows(spark, writer, writer.files)
+        if new.metric("events", "truncates") or not state.event_files:
+            history = earlier.union(arrived)
+        else:
+            history = self._of_keys_in(earlier, arrived, new).union(arrived)
+        if not new.metric("events", "truncates"):
+            stored = self._of_keys_in(stored, arrived, new)
+        if state.has_truncates:
+            history = events.since_last_truncate(history, earlier.union(arrived))
+        history = ties.observe(events.with_ties(history, shape))
+        rows = events.replay(events.with_inherited_values(history, shape) if state.has_partial_updates else history, shape)
+        if not writer.files:
+            return rows
+        identity = [*shape.keys, *([START_AT] if self.flow.scd_type == 2 else [])]
+        return differences.replacing(differences.pairs(stored, rows, writer.schema, identity), writer.schema)
+
+    def _of_keys_in(self, rows: DataFrame, arrived: DataFrame, new: Written) -> DataFrame:
+        shape = self._shape
+        key, key_type = quote(shape.keys[0]), shape.schema[shape.keys[0]].dataType
+        bounds = [new.metric("events", name) for name in ("lowest", "highest")]
+        if key_type.typeName() in _RANGE_TYPES and None not in bounds:
+            # Parquet's statistics then skip the files that hold only other keys.
+            lowest, highest = (f"CAST({sql_string(bound)} AS {key_type.simpleString()})" for bound in bounds)
+            rows = rows.where(f"{key} IS NULL OR {key} BETWEEN {lowest} AND {highest}")
+        whole_key = f"struct({column_list(shape.keys)}) AS __key"
+        return rows.selectExpr("*", whole_key).join(arrived.selectExpr(whole_key), "__key", "left_semi").drop("__key")
+
+    def _keep(self, files: Sequence[Path]) -> list[str]:
+        folder = self.writer.folder / "events"
+        folder.mkdir(parents=True, exist_ok=True)
+        return [file.rename(folder / f"{uuid.uuid4().hex}.parquet").name for file in files]
+
+    def _report(self, condition: str, finding: str | None, policy: str) -> None:
+        if finding and self.pipeline.options.strict_cdc:
+            raise PipelineError(f"[AUTOCDC_MICROBATCH_VALIDATION.{condition}] {finding}. Nothing was written.")
+        if finding:
+            self.warnings.append(f"{finding}; {policy}. --strict-cdc makes this an error.")

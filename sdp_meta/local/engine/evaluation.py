@@ -1,0 +1,142 @@
+"""Call a flow's function, and answer its reads of the pipeline's own datasets."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
+
+from sdp_meta.local.api.declarations import QueryFunction, Sink, Table, View
+from sdp_meta.local.api.registry import Registry
+from sdp_meta.local.autoloader.loader import AutoLoader
+from sdp_meta.local.engine.expectations import Tally, check_expectations
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.session.definition import Phase, StreamInput, defining
+from sdp_meta.local.session.shim import SessionShim
+from sdp_meta.local.tuning import temporary_settings
+from sdp_meta.names import quote
+
+OpenLoader = Callable[[int, str, StructType | None, Mapping[str, str]], AutoLoader]
+"""Given its position among the flow's Auto Loaders, its path, its schema and its options."""
+
+
+class Tables(Protocol):
+    """The pipeline's tables: without rows while it is analysed, and as stored while it runs."""
+
+    is_analysis: bool
+
+    def read(self, table: Table, *, streaming: bool, options: Mapping[str, str]) -> DataFrame: ...
+
+
+class OutsideQueries:
+    """The rules for code that is no dataset's function: it may not read the pipeline's datasets."""
+
+    def __init__(self, registry: Registry, phase: Phase) -> None:
+        self._registry = registry
+        self.phase = phase
+
+    def read_dataset(self, parts: Sequence[str], *, streaming: bool, options: Mapping[str, str]) -> DataFrame | None:
+        if self._registry.find(parts) is None:
+            return None
+        raise PipelineError(
+            f"[REFERENCE_DLT_DATASET_OUTSIDE_QUERY_DEFINITION] {'.'.join(parts)} is a dataset of this pipeline, and a "
+            f"{self.phase} cannot read it. Read it inside a dataset's function."
+        )
+
+    def auto_loader(self, path: str, schema: StructType | None, options: Mapping[str, str]) -> DataFrame:
+        raise PipelineError("The local Auto Loader (cloudFiles) works only inside a dataset's function.")
+
+    def note_stream(self, stream: StreamInput) -> None:
+        pass
+
+
+class Evaluation:
+    """One flow's query, with what was learnt while it was built."""
+
+    phase: Phase = "dataset function"
+
+    def __init__(self, flow: str, shim: SessionShim, registry: Registry, tables: Tables, open_loader: OpenLoader) -> None:
+        self._shim, self._registry, self._tables, self._open_loader = shim, registry, tables, open_loader
+        self._open_views: list[View] = []
+        self.tally = Tally(flow)
+        self.inputs: dict[Table, None] = {}
+        self.views: set[View] = set()
+        self.streams: list[StreamInput] = []
+        self.loaders: list[AutoLoader] = []
+
+    def call(self, function: QueryFunction, conf: Mapping[str, str]) -> DataFrame:
+        with temporary_settings(self._shim.spark, conf), defining(self):
+            frame = function()
+        if not isinstance(frame, DataFrame):
+            raise PipelineError(f"A dataset's function must return a DataFrame, and returned {type(frame).__name__}.")
+        return frame
+
+    def source(self, name: str, *, streaming: bool | None) -> DataFrame:
+        """A CDC flow's source. With `streaming` None, a view is read as whatever it is."""
+        spark = self._shim.spark
+        if isinstance(view := self._registry.find_name(name), View) and streaming is None:
+            return self._view(view)
+        if streaming is None and isinstance(view, Table):
+            streaming = view.kind != "materialized view"
+        return self.call(lambda: (spark.read if streaming is False else spark.readStream).table(name), {})
+
+    def read_dataset(self, parts: Sequence[str], *, streaming: bool, options: Mapping[str, str]) -> DataFrame | None:
+        dataset = self._registry.find(parts)
+        if dataset is None:
+            self._refuse_private_table(parts)
+            return None
+        if isinstance(dataset, Sink):
+            raise PipelineError(f"{dataset.name} is a sink, which can be written and not read.")
+        if isinstance(dataset, Table):
+            self.inputs[dataset] = None
+            return self._tables.read(dataset, streaming=streaming, options=options).alias(dataset.name.table)
+        frame = self._view(dataset)
+        if frame.isStreaming != streaming and self._checks_views:
+            kind, reader = ("BATCH", "readStream") if frame.isStreaming else ("STREAMING", "read")
+            raise PipelineError(
+                f"[INCOMPATIBLE_{kind}_VIEW_READ] The view {dataset.name} is {'a' if frame.isStreaming else 'no'} "
+                f"stream. Read it with spark.{reader}.table."
+            )
+        return frame
+
+    def auto_loader(self, path: str, schema: StructType | None, options: Mapping[str, str]) -> DataFrame:
+        with defining(None):
+            loader = self._open_loader(len(self.loaders), path, schema, options)
+            self.loaders.append(loader)
+            if self._tables.is_analysis:
+                return loader.placeholder()
+            frame, stream = loader.stream()
+        self.streams.append(stream)
+        return frame
+
+    def note_stream(self, stream: StreamInput) -> None:
+        self.streams.append(stream)
+
+    def _view(self, view: View) -> DataFrame:
+        if view in self._open_views:
+            raise cycle_error([each.name for each in self._open_views[self._open_views.index(view) :]])
+        self._open_views.append(view)
+        self.views.add(view)
+        frame = self.call(view.function, view.spark_conf)
+        self._open_views.pop()
+        with defining(None):
+            if self._tables.is_analysis:
+                check_expectations(frame, view.name, view.expectations)
+            else:
+                frame = self.tally.enforce(frame, view.name, view.expectations)
+        return frame.alias(view.name)
+
+    @property
+    def _checks_views(self) -> bool:
+        return str(self._shim.spark.conf.get("pipelines.incompatibleViewCheck.enabled", "true")).lower() != "false"
+
+    def _refuse_private_table(self, parts: Sequence[str]) -> None:
+        if not self._tables.is_analysis or len(parts) > 3 or any(set(part) & set(". /\\:") for part in parts):
+            return
+        state = self._shim.stored(self._registry.namespace.table(parts)).state
+        if state is not None and state.private:
+            raise PipelineError(f"[TABLE_OR_VIEW_NOT_FOUND] {quote(*parts)} is private to another pipeline.")
+
+
+def cycle_error(names: Sequence[str]) -> PipelineError:
+    return PipelineError(f"[PIPELINE_GRAPH_CYCLE] These datasets read one another: {' <- '.join([*names, names[0]])}.")

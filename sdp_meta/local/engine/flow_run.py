@@ -1,0 +1,146 @@
+"""What every kind of flow has while it is analysed and while it runs."""
+
+import hashlib
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import lit
+from pyspark.sql.types import StructType
+
+from sdp_meta.local.api.declarations import Flow, Table, Target
+from sdp_meta.local.api.registry import Registry
+from sdp_meta.local.autoloader.loader import AutoLoader
+from sdp_meta.local.autoloader.options import LoaderOptions
+from sdp_meta.local.engine.evaluation import Evaluation, Tables
+from sdp_meta.local.engine.expectations import check_expectations
+from sdp_meta.local.options import UpdateOptions
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.session.shim import SessionShim
+from sdp_meta.local.store.schemas import field_named
+from sdp_meta.local.store.state import FlowState
+from sdp_meta.local.store.writer import TableWriter
+from sdp_meta.local.tuning import on_session, private_session, stored_bytes
+
+AnyFlow = TypeVar("AnyFlow", bound=Flow)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    shim: SessionShim
+    registry: Registry
+    options: UpdateOptions
+
+
+class FlowRun(ABC, Generic[AnyFlow]):
+    """The engine calls `query` in the analysis and again in the update, and then `run` with what it gave."""
+
+    def __init__(self, pipeline: Pipeline, flow: AnyFlow, target: Target, folder: Path) -> None:
+        """`folder` is for the state of all the target's flows."""
+        self.pipeline, self.flow, self.target = pipeline, flow, target
+        self.key = pipeline.registry.flow_key(flow)
+        readable = re.sub(r"[^a-z0-9]+", "_", self.key)[-60:]
+        self.folder = folder / "flows" / f"{readable}-{hashlib.sha256(self.key.encode()).hexdigest()[:8]}"
+        self.conf = {**(target.spark_conf if isinstance(target, Table) else {}), **flow.spark_conf}
+        self.inputs: list[Table] = []
+        self.warnings: list[str] = []
+        self.written = self.deleted = 0
+        self._loaders: dict[int, AutoLoader] = {}
+
+    @abstractmethod
+    def query(self, evaluation: Evaluation) -> DataFrame | None:
+        """The flow's input, or None if it has nothing to offer."""
+
+    @abstractmethod
+    def run(self, evaluation: Evaluation, frame: DataFrame | None) -> None: ...
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it runs once, and has."""
+        return False
+
+    @property
+    def metrics(self) -> dict[str, int]:
+        """As the event log names them."""
+        return {"num_output_rows": self.written}
+
+    def start(self, frame: DataFrame | None) -> None:  # noqa: B027
+        pass
+
+    def finish(self) -> None:  # noqa: B027
+        pass
+
+    def roll_back(self) -> None:  # noqa: B027
+        pass
+
+    def evaluation(self, tables: Tables) -> Evaluation:
+        return Evaluation(self.flow.name, self.pipeline.shim, self.pipeline.registry, tables, self._loader)
+
+    def session_for(self, evaluation: Evaluation, frame: DataFrame, more_bytes: int = 0) -> tuple[SparkSession, DataFrame]:
+        size = more_bytes + stored_bytes(frame) + sum(stream.size for stream in evaluation.streams)
+        spark = private_session(self.pipeline.shim.spark, size, self.conf)
+        return spark, on_session(frame, spark)
+
+    def _loader(self, position: int, path: str, schema: StructType | None, options: Mapping[str, str]) -> AutoLoader:
+        if position not in self._loaders:
+            shim, folder = self.pipeline.shim, self.folder / f"loader-{position}"
+            self._loaders[position] = AutoLoader(shim.spark, path, LoaderOptions(options, schema), shim.mounts, folder)
+        return self._loaders[position]
+
+
+class TableFlowRun(FlowRun[AnyFlow]):
+    target: Table
+    writer: TableWriter
+    """Set once the analysis knows what kind of table it is."""
+
+    @abstractmethod
+    def prepare(self, frame: DataFrame) -> None:
+        """Make the table fit for this input, or refuse the input. It writes nothing."""
+
+    @property
+    def state(self) -> FlowState:
+        return self.writer.state.flow(self.key)
+
+    @property
+    def is_done(self) -> bool:
+        return self.flow.once and self.state.ran_once
+
+    def start(self, frame: DataFrame | None) -> None:
+        """An Auto Loader may have found new columns since the analysis."""
+        if frame is not None:
+            self.prepare(frame)
+        self.writer.widen_stored_files(self.pipeline.shim.spark)
+
+    def finish(self) -> None:
+        """Create the table even if no row came, and keep a changed comment or property."""
+        self.writer.commit("DLT SETUP")
+
+    def roll_back(self) -> None:
+        self.writer.roll_back()
+
+    def check_expectations(self, frame: DataFrame) -> None:
+        check_expectations(self._with_all_columns(frame), str(self.target.name), self.target.expectations)
+
+    def with_expectations(self, evaluation: Evaluation, frame: DataFrame) -> DataFrame:
+        return evaluation.tally.enforce(self._with_all_columns(frame), str(self.target.name), self.target.expectations)
+
+    def _with_all_columns(self, frame: DataFrame) -> DataFrame:
+        """A rule may name a column that only another of the table's flows has."""
+        if not self.target.expectations:
+            return frame
+        missing = [field for field in self.writer.schema if field_named(frame.schema, field.name) is None]
+        return frame.withColumns({f.name: lit(None).cast(f.dataType) for f in missing}) if missing else frame
+
+
+def require_stream(flow: Flow, frame: DataFrame) -> None:
+    if flow.once and frame.isStreaming:
+        raise PipelineError("[INVALID_FLOW_QUERY_TYPE] A flow with once=True takes a batch, and this one returns a stream.")
+    if not flow.once and not frame.isStreaming:
+        raise PipelineError(
+            "[INVALID_FLOW_QUERY_TYPE] The flow returns a batch, and its target takes streams. "
+            "Use spark.readStream, or once=True for a backfill."
+        )

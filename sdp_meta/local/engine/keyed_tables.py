@@ -1,0 +1,62 @@
+"""What AUTO CDC and snapshot flows share: the table's shape, and the settings that must not drift."""
+
+from collections.abc import Iterable
+
+from pyspark.sql.types import DataType, StructField, StructType
+
+from sdp_meta.changes.events import END_AT, START_AT, Shape
+from sdp_meta.changes.values import is_orderable
+from sdp_meta.local.api.declarations import KeyedFlow, SnapshotFlow
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store.definition import column_in
+from sdp_meta.local.store.schemas import field_named, plain
+from sdp_meta.local.store.state import SCD_TYPE
+from sdp_meta.local.store.writer import TableWriter
+
+
+def prepare_keyed_table(writer: TableWriter, flow: KeyedFlow, columns: StructType, sequence_type: DataType) -> None:
+    if taken := [name for name in (START_AT, END_AT) if field_named(columns, name)]:
+        raise PipelineError(f"The source has a column {taken[0]}, a name that SCD 2 keeps for itself. Rename or drop it.")
+    keys = [column_in(plain(columns), name, "keys") for name in flow.keys]
+    if unordered := [key.name for key in keys if not is_orderable(key.dataType)]:
+        raise PipelineError(f"The key {unordered[0]} has a type that cannot be compared.")
+    _refuse_drift(writer, _settings(flow, keys, sequence_type))
+    interval = [StructField(name, sequence_type) for name in (START_AT, END_AT) if flow.scd_type == 2]
+    writer.grow(StructType([*columns, *interval]))
+    shape_of(writer, flow)
+
+
+def shape_of(writer: TableWriter, flow: KeyedFlow) -> Shape:
+    data = StructType([field for field in writer.schema if field.name not in (START_AT, END_AT)])
+    keys = [column_in(data, name, "keys").name for name in flow.keys]
+    listed = [column_in(data, name, "track_history_column_list").name for name in flow.tracked]
+    excepted = [column_in(data, name, "track_history_except_column_list").name for name in flow.untracked]
+    tracked = listed or [name for name in data.names if name not in excepted]
+    return Shape(data, keys, tracked if flow.scd_type == 2 else None)
+
+
+def _settings(flow: KeyedFlow, keys: list[StructField], sequence_type: DataType) -> dict[str, str]:
+    def names(columns: Iterable[str]) -> str:
+        return ", ".join(sorted(name.lower() for name in columns))
+
+    tracked = names(flow.tracked) or (f"all but {names(flow.untracked)}" if flow.untracked else "all")
+    return {
+        "kind of flow": "snapshots" if isinstance(flow, SnapshotFlow) else "AUTO CDC",
+        SCD_TYPE: str(flow.scd_type),
+        "list of keys": ", ".join(sorted(f"{key.name.lower()} {key.dataType.simpleString()}" for key in keys)),
+        "sequence type": sequence_type.simpleString(),
+        "list of tracked columns": tracked,
+    }
+
+
+def _refuse_drift(writer: TableWriter, settings: dict[str, str]) -> None:
+    changes = writer.state.changes
+    if writer.files and not changes.settings:
+        raise PipelineError("The table was filled by appends, and now has a CDC flow. That needs a full refresh.")
+    for name, value in settings.items():
+        if (before := changes.settings.get(name, value)) != value:
+            raise PipelineError(
+                f"[AUTOCDC_INVALID_STATE] The table's {name} is '{before}', and this flow's is '{value}'. "
+                "All flows of a table must agree, and a change needs a full refresh."
+            )
+    changes.settings = settings

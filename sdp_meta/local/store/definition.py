@@ -1,0 +1,105 @@
+"""A table as its declaration wants it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pyspark.sql.types import StructField, StructType
+
+from sdp_meta.errors import did_you_mean
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store import schemas
+from sdp_meta.local.store.delta_log import KEEP_THE_WHOLE_LOG
+from sdp_meta.local.store.properties import CHANGE_FEED
+from sdp_meta.local.store.state import TableKind
+
+_CHANGE_FEED_COLUMNS = ("_change_type", "_commit_version", "_commit_timestamp")
+_TYPE_FEATURES = {"timestamp_ntz": "timestampNtz", "variant": "variantType"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableDefinition:
+    kind: TableKind
+    declared_schema: StructType | None
+    partition_columns: Sequence[str]
+    comment: str | None
+    properties: Mapping[str, str]
+    recorded: Mapping[str, Any]
+    private: bool
+    has_change_feed: bool
+    has_column_mapping: bool
+    widens: bool
+
+    def grown(self, known: StructType, new: StructType) -> StructType:
+        """The table's schema once it also holds rows of the new one."""
+        schemas.refuse_repeated_columns(new)
+        new = schemas.plain(new)
+        if self.declared_schema is not None:
+            new = self._as_declared(self.declared_schema, new)
+        try:
+            return schemas.merged(known, new, widening=self.widens)
+        except schemas.TypeConflictError as conflict:
+            widening = ", or the table property delta.enableTypeWidening" if conflict.is_widening else ""
+            raise PipelineError(
+                f"[DELTA_FAILED_TO_MERGE_FIELDS] {conflict} A change of type needs a full refresh{widening}."
+            ) from None
+
+    def check(self, schema: StructType) -> None:
+        schemas.refuse_what_delta_cannot_store(schema, has_column_mapping=self.has_column_mapping)
+        if len(self.partitions_in(schema)) == len(schema):
+            raise PipelineError("A table cannot be partitioned by all of its columns.")
+        if self.has_change_feed and (taken := [name for name in schema.names if name in _CHANGE_FEED_COLUMNS]):
+            raise PipelineError(f"The table has a change feed, which needs the column name {taken[0]}. Drop or rename it.")
+
+    def partitions_in(self, schema: StructType) -> list[str]:
+        return [column_in(schema, name, "partition_cols").name for name in self.partition_columns]
+
+    @property
+    def required_columns(self) -> list[str]:
+        return [field.name for field in self.declared_schema or () if not field.nullable]
+
+    def metadata(self, schema: StructType) -> dict[str, Any]:
+        """Delta's metaData action, but for the table's identity."""
+        return {
+            "description": self.comment,
+            "format": {"provider": "parquet", "options": {}},
+            "schemaString": StructType([self._described(field) for field in schema]).json(),
+            "partitionColumns": self.partitions_in(schema),
+            "configuration": {**self.properties, **KEEP_THE_WHOLE_LOG}
+            | ({CHANGE_FEED: "true"} if self.has_change_feed else {}),
+        }
+
+    def protocol(self, schema: StructType, current: Mapping[str, Any]) -> dict[str, Any]:
+        """The oldest protocol that serves, so that any reader opens the table. It never goes back."""
+        features = {_TYPE_FEATURES.get(data_type.typeName(), "") for _, data_type in schemas.leaves(schema)} - {""}
+        if not (features := features | set(current.get("readerFeatures", ()))):
+            writer = max(current.get("minWriterVersion", 2), 4 if self.has_change_feed else 2)
+            return {"minReaderVersion": 1, "minWriterVersion": writer}
+        writer_features = sorted({*features, "appendOnly", "invariants", "changeDataFeed"})
+        versions = {"minReaderVersion": 3, "minWriterVersion": 7}
+        return versions | {"readerFeatures": sorted(features), "writerFeatures": writer_features}
+
+    def _described(self, field: StructField) -> StructField:
+        declared = schemas.field_named(self.declared_schema or StructType(), field.name)
+        if declared is None:
+            return field
+        comment = {key: value for key, value in declared.metadata.items() if key == "comment"}
+        return StructField(field.name, field.dataType, declared.nullable, comment)
+
+    def _as_declared(self, declared: StructType, new: StructType) -> StructType:
+        prefix = "[USER_SPECIFIED_AND_INFERRED_SCHEMA_NOT_COMPATIBLE] The declared schema does not fit the query:"
+        declared = schemas.plain(declared)
+        try:
+            both = schemas.merged(declared, new)
+        except schemas.TypeConflictError as conflict:
+            raise PipelineError(f"{prefix} {conflict}") from None
+        if undeclared := dict(schemas.leaves(both)).keys() - dict(schemas.leaves(declared)).keys():
+            raise PipelineError(f"{prefix} it lacks {', '.join(sorted('.'.join(path) for path in undeclared))}.")
+        return declared
+
+
+def column_in(schema: StructType, name: str, argument: str) -> StructField:
+    if (field := schemas.field_named(schema, name)) is None:
+        hint = did_you_mean(name, schema.names) or f" The columns are: {', '.join(schema.names)}."
+        raise PipelineError(f"[UNRESOLVED_COLUMN] {argument} names '{name}', and there is no such column.{hint}")
+    return field

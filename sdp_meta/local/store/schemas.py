@@ -1,0 +1,108 @@
+"""How a table's schema may change: it only grows, and a type changes only by widening, where that is on."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType, NullType, StringType, StructField, StructType
+
+from sdp_meta.local.results import PipelineError
+
+_WIDER = {
+    "byte": ("short", "integer", "long", "double"),
+    "short": ("integer", "long", "double"),
+    "integer": ("long", "double"),
+    "float": ("double",),
+    "date": ("timestamp_ntz",),
+}
+_INTEGER_DIGITS = {"byte": 10, "short": 10, "integer": 10, "long": 20}
+_NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+
+
+class TypeConflictError(PipelineError):
+    def __init__(self, column: str, known: DataType, new: DataType) -> None:
+        super().__init__(f"The column {column} is {known.simpleString()}, and is given as {new.simpleString()}.")
+        self.is_widening = widens(known, new)
+
+
+def widens(narrow: DataType, wide: DataType) -> bool:
+    if not isinstance(wide, DecimalType):
+        return wide.typeName() in _WIDER.get(narrow.typeName(), ())
+    if isinstance(narrow, DecimalType):
+        return wide.precision - narrow.precision >= wide.scale - narrow.scale >= 0
+    return wide.precision - wide.scale >= _INTEGER_DIGITS.get(narrow.typeName(), 39)
+
+
+def plain(schema: StructType) -> StructType:
+    """The names and types alone: everything nullable, and no comments."""
+    return StructType([StructField(field.name, _plain_type(field.dataType)) for field in schema])
+
+
+def _plain_type(data_type: DataType) -> DataType:
+    if isinstance(data_type, StructType):
+        return plain(data_type)
+    if isinstance(data_type, ArrayType):
+        return ArrayType(_plain_type(data_type.elementType))
+    if isinstance(data_type, MapType):
+        return MapType(_plain_type(data_type.keyType), _plain_type(data_type.valueType))
+    return StringType() if data_type.typeName() in ("char", "varchar") else data_type
+
+
+def field_named(schema: StructType, name: str) -> StructField | None:
+    return next((field for field in schema if field.name.lower() == name.lower()), None)
+
+
+def merged(known: StructType, new: StructType, *, widening: bool = False, parent: str = "") -> StructType:
+    """The known columns, then the new ones. Both schemas are plain."""
+    fields = {field.name.lower(): field for field in known}
+    for field in new:
+        if old := fields.get(field.name.lower()):
+            field = StructField(old.name, _merged_type(old.dataType, field.dataType, widening, parent + old.name))
+        fields[field.name.lower()] = field
+    return StructType(list(fields.values()))
+
+
+def _merged_type(known: DataType, new: DataType, widening: bool, path: str) -> DataType:
+    if isinstance(known, StructType) and isinstance(new, StructType):
+        return merged(known, new, widening=widening, parent=f"{path}.")
+    if isinstance(known, ArrayType) and isinstance(new, ArrayType):
+        return ArrayType(_merged_type(known.elementType, new.elementType, widening, f"{path}.element"))
+    if isinstance(known, MapType) and isinstance(new, MapType):
+        key = _merged_type(known.keyType, new.keyType, widening, f"{path}.key")
+        return MapType(key, _merged_type(known.valueType, new.valueType, widening, f"{path}.value"))
+    if known == new or isinstance(new, NullType) or (widening and widens(new, known)):
+        return known
+    if isinstance(known, NullType) or (widening and widens(known, new)):
+        return new
+    raise TypeConflictError(path, known, new)
+
+
+def leaves(data_type: DataType, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], DataType]]:
+    if isinstance(data_type, StructType):
+        for field in data_type:
+            yield from leaves(field.dataType, (*path, field.name))
+    elif isinstance(data_type, ArrayType):
+        yield from leaves(data_type.elementType, (*path, "element"))
+    elif isinstance(data_type, MapType):
+        yield from leaves(data_type.keyType, (*path, "key"))
+        yield from leaves(data_type.valueType, (*path, "value"))
+    else:
+        yield path, data_type
+
+
+def refuse_repeated_columns(schema: StructType) -> None:
+    if repeated := [name for name, count in Counter(name.lower() for name in schema.names).items() if count > 1]:
+        raise PipelineError(f"[COLUMN_ALREADY_EXISTS] There are two columns called {repeated[0]}.")
+
+
+def refuse_what_delta_cannot_store(schema: StructType, *, has_column_mapping: bool) -> None:
+    if not schema.fields:
+        raise PipelineError("A table needs at least one column.")
+    for path, data_type in leaves(schema):
+        if isinstance(data_type, NullType) or "interval" in data_type.simpleString():
+            raise PipelineError(f"Delta cannot store the column {'.'.join(path)} as {data_type.simpleString()}. Cast it.")
+        if not has_column_mapping and _NEEDS_COLUMN_MAPPING.search("".join(path)):
+            raise PipelineError(
+                f"[DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES] The column '{'.'.join(path)}' has a space or one of "
+                ",;{}()= in its name. Rename it, or set the table property delta.columnMapping.mode to name."
+            )

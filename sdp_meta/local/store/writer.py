@@ -1,0 +1,164 @@
+"""Write one pipeline table.
+
+Spark writes Parquet into a staging folder. A commit moves the files into the table, writes the next state file, and
+then adds one entry to the Delta log that names both. That entry is the only point at which anything takes effect.
+A new table, and a full refresh, wait for the first commit, so a flow that fails leaves things as they were.
+"""
+
+import shutil
+import time
+import uuid
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote as url_quote
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from sdp_meta.local.layout import write_whole
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store import schemas
+from sdp_meta.local.store.definition import TableDefinition
+from sdp_meta.local.store.delta_log import Action
+from sdp_meta.local.store.parquet import Written, observed, write_parquet
+from sdp_meta.local.store.state import TableState
+from sdp_meta.local.store.table import STATE_TRANSACTION, StoredTable
+from sdp_meta.names import quote
+
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# A reader in another process may be about to open an older one.
+_STATE_FILES_KEPT = 3
+
+
+class TableWriter:
+    def __init__(
+        self, table: StoredTable, definition: TableDefinition, state: TableState, schema: StructType, staging: Path
+    ) -> None:
+        """A `state` of a new generation asks for a full refresh."""
+        self.table = table
+        self.definition = definition
+        self.state = state.model_copy(update={"private": definition.private, "recorded": dict(definition.recorded)})
+        self.schema = schema
+        self.folder = table.state_folder / state.generation
+        self._staging = staging
+        self._committed = self.state.model_copy(deep=True)
+
+    @property
+    def files(self) -> list[str]:
+        """The files whose rows stay unless a commit removes them."""
+        return [] if self._is_refreshing else list(self.table.log.files)
+
+    @property
+    def partitions(self) -> list[str]:
+        return self.definition.partitions_in(self.schema)
+
+    def grow(self, schema: StructType) -> None:
+        self.schema = self.definition.grown(self.schema, schema)
+
+    def check(self) -> None:
+        """Call it once every flow has had its say in the schema."""
+        self.definition.check(self.schema)
+
+    def scratch_folder(self) -> Path:
+        return self._staging / uuid.uuid4().hex
+
+    def stage(self, rows: DataFrame, **aggregates: str) -> Written:
+        """Write rows for the table. Their metrics are under "rows", with `count` among them."""
+        self.check()
+        required = self.definition.required_columns
+        nulls = {f"nulls {name}": f"count_if({quote(name)} IS NULL)" for name in required}
+        rows = observed(rows.to(self.schema), "rows", count="count(1)", **nulls, **aggregates)
+        written = write_parquet(rows, self.scratch_folder(), partition_by=self.partitions)
+        if broken := [name for name in required if written.metric("rows", f"nulls {name}")]:
+            raise PipelineError(f"[DELTA_NOT_NULL_CONSTRAINT_VIOLATED] The column {broken[0]} is NOT NULL, and got a NULL.")
+        return written
+
+    def commit(
+        self, operation: str, *, add: Written | None = None, remove: Sequence[str] = (), feed: Written | None = None
+    ) -> None:
+        """Change rows, metadata and state together. If none of them changes, nothing is committed."""
+        if self._is_refreshing:
+            # A commit of its own, as on Databricks: a reader that skips change commits still gets the new rows.
+            self._commit("TRUNCATE", self._removals(self.table.log.files), self._committed)
+        actions = self._removals(remove)
+        if add is not None and add.metric("rows", "count"):
+            actions += self._additions("add", add, self.table.folder)
+        if feed is not None and self.definition.has_change_feed:
+            actions += self._additions("cdc", feed, self.table.folder / "_change_data")
+        if actions or self._metadata_actions() or self.state != self.table.state:
+            self._commit(operation, actions, self.state)
+        self._committed = self.state.model_copy(deep=True)
+
+    def roll_back(self) -> None:
+        settings = self.state.changes.settings
+        self.state = self._committed.model_copy(deep=True)
+        self.state.changes.settings = settings
+
+    def widen_stored_files(self, spark: SparkSession) -> None:
+        """Rewrite the rows in their wider types. Delta's own type widening is a feature that other readers lack."""
+        if not self.files or self.definition.kind == "materialized view":
+            return
+        types = dict(schemas.leaves(self.schema))
+        if all(types[path] == stored for path, stored in schemas.leaves(self.table.schema)):
+            return
+        rewritten = self.stage(self.table.read(spark))
+        actions = [*self._removals(self.files), *self._additions("add", rewritten, self.table.folder)]
+        same_rows = [{kind: {**body, "dataChange": False}} for action in actions for kind, body in action.items()]
+        self._commit("CHANGE COLUMN", list(same_rows), self._committed)
+
+    @property
+    def _is_refreshing(self) -> bool:
+        return self.table.state is not None and self.table.state.generation != self.state.generation
+
+    def _commit(self, operation: str, actions: list[Action], state: TableState) -> None:
+        table, version = self.table, self.table.log.version + 1
+        write_whole(table.state_file(version), state.model_dump_json())
+        information = {"timestamp": _now(), "operation": operation, "operationParameters": {}, "engineInfo": "sdp-meta"}
+        transaction = {"appId": STATE_TRANSACTION, "version": version}
+        table.log.commit([{"commitInfo": information}, *self._metadata_actions(), {"txn": transaction}, *actions])
+        table.state, table.exists = state.model_copy(deep=True), True
+        table.state_file(version - _STATE_FILES_KEPT).unlink(missing_ok=True)
+        for folder in table.state_folder.iterdir():
+            if folder.is_dir() and folder != self.folder:
+                shutil.rmtree(folder)
+
+    def _metadata_actions(self) -> list[Action]:
+        log = self.table.log
+        identity = {"id": log.metadata.get("id") or str(uuid.uuid4()), "createdTime": log.metadata.get("createdTime") or _now()}
+        metadata = {key: value for key, value in self.definition.metadata(self.schema).items() if value is not None}
+        protocol = self.definition.protocol(self.schema, log.protocol)
+        wanted = (("protocol", protocol, log.protocol), ("metaData", identity | metadata, log.metadata))
+        return [{kind: new} for kind, new, old in wanted if new != old]
+
+    def _removals(self, paths: Iterable[str]) -> list[Action]:
+        common = {"deletionTimestamp": _now(), "dataChange": True, "extendedFileMetadata": True}
+        files = (self.table.log.files[path] for path in paths)
+        return [{"remove": {key: file[key] for key in ("path", "partitionValues", "size")} | common} for file in files]
+
+    def _additions(self, kind: str, written: Written, into: Path) -> list[Action]:
+        actions: list[Action] = []
+        for number, file in enumerate(written.files):
+            partition = file.parent.relative_to(written.folder)
+            # Names sort in the order of arrival, which settles ties downstream.
+            name = f"part-{self.table.log.version + 1:010}-{number:05}-{uuid.uuid4().hex[:12]}.parquet"
+            (into / partition).mkdir(parents=True, exist_ok=True)
+            moved = file.rename(into / partition / name)
+            action: dict[str, Any] = {
+                "path": url_quote(moved.relative_to(self.table.folder).as_posix(), safe="/="),
+                "partitionValues": dict(map(_partition_value, partition.parts)),
+                "size": moved.stat().st_size,
+                "dataChange": kind == "add",
+            }
+            actions.append({kind: action | ({"modificationTime": _now()} if kind == "add" else {})})
+        return actions
+
+
+def _partition_value(folder: str) -> tuple[str, str | None]:
+    column, _, value = folder.partition("=")
+    return unquote(column), None if value == _NULL_PARTITION else unquote(value)
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
