@@ -48,7 +48,7 @@ def stored_bytes(frame: DataFrame) -> int:
     while leaves.hasNext():
         leaf = leaves.next()
         if leaf.nodeName() in ("LogicalRelation", "Range"):
-            size += int(leaf.computeStats().sizeInBytes().toString())
+            size += int(leaf.computeStats().sizeInBytes())
     return size
 
 
