@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_STACK_OR_PLAN = re.compile(r"\n\s*(at [\w$.]+\(|JVM stacktrace:|Driver stacktrace:|=== Streaming Query ===)|;\n['!A-Z]")
+_STACK_OR_PLAN = re.compile(
+    r"\n\s*(at [\w$.]+\(|JVM stacktrace:|Driver stacktrace:|=== Streaming Query ===)|;\n['!A-Z]"
+)
 _RAISED_IN_SQL = re.compile(r"\[USER_RAISED_EXCEPTION\] (.*?) SQLSTATE: P0001", re.DOTALL)
 _SQLSTATE = re.compile(r"\s*SQLSTATE: \w{5}")
 _PY4J_PREAMBLE = re.compile(r"^An error occurred while calling \S+\n: ")

@@ -28,7 +28,9 @@ def comparable(value: str, data_type: DataType, depth: int = 0) -> str:
         entry = f"named_struct('key', {item}.key, 'value', {entry_value})"
         return f"sort_array(transform(map_entries({value}), {item} -> {entry}))"
     if isinstance(data_type, StructType):
-        fields = (f"{sql_string(f.name)}, {comparable(f'{value}.{quote(f.name)}', f.dataType, depth)}" for f in data_type)
+        fields = (
+            f"{sql_string(f.name)}, {comparable(f'{value}.{quote(f.name)}', f.dataType, depth)}" for f in data_type
+        )
         return f"if({value} IS NULL, NULL, named_struct({', '.join(fields)}))"
     return f"to_json({value})"
 

@@ -26,12 +26,16 @@ class SessionChoice:
     profile: str | None
 
     @contextmanager
-    def open(self, *, catalog: str = "main", schema: str = "default", exclusive: bool = True) -> "Iterator[SparkSession]":
+    def open(
+        self, *, catalog: str = "main", schema: str = "default", exclusive: bool = True
+    ) -> "Iterator[SparkSession]":
         """`catalog` and `schema` are the local defaults. A workspace has its own."""
         if self.remote:
             yield _workspace_session(self.profile)
             return
-        with Warehouse(self.warehouse, catalog=catalog, schema=schema, mounts=self.mounts, exclusive=exclusive) as local:
+        with Warehouse(
+            self.warehouse, catalog=catalog, schema=schema, mounts=self.mounts, exclusive=exclusive
+        ) as local:
             yield local.spark
 
 
@@ -59,7 +63,9 @@ def session_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--remote", is_flag=True, help="Work in a Databricks workspace, through databricks-connect.")
     @click.option("--profile", help="The Databricks configuration profile. Implies --remote.")
     @functools.wraps(command)
-    def with_session(*args: Any, warehouse: Path, mounts: Mounts, remote: bool, profile: str | None, **rest: Any) -> Any:
+    def with_session(
+        *args: Any, warehouse: Path, mounts: Mounts, remote: bool, profile: str | None, **rest: Any
+    ) -> Any:
         return command(*args, session=SessionChoice(warehouse, mounts, remote or bool(profile), profile), **rest)
 
     return with_session

@@ -12,7 +12,9 @@ from sdp_meta.names import quote, split_name
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`""", re.DOTALL)
 _NAME = r"(?:`(?:[^`]|``)*`|[^\s`.:(]+)(?:\.(?:`(?:[^`]|``)*`|[^\s`.:(]+))*"
 _MASK = re.compile(rf"\sMASK\s+({_NAME})(?:\s+USING\s+COLUMNS\s*\([^)]*\))?", re.IGNORECASE)
-_KEY_CLAUSE = re.compile(r"\s(CONSTRAINT\s+\S+\s+)?(PRIMARY\s+KEY|FOREIGN\s+KEY|REFERENCES)\b.*", re.IGNORECASE | re.DOTALL)
+_KEY_CLAUSE = re.compile(
+    r"\s(CONSTRAINT\s+\S+\s+)?(PRIMARY\s+KEY|FOREIGN\s+KEY|REFERENCES)\b.*", re.IGNORECASE | re.DOTALL
+)
 _COMPUTED = re.compile(r"\s(GENERATED\s+(?:ALWAYS|BY)|DEFAULT)\s", re.IGNORECASE)
 
 

@@ -64,7 +64,9 @@ class EventLog:
         }
         level = {"FAILED": "ERROR", "SKIPPED": "WARN"}.get(flow.status, "INFO")
         message = " ".join([f"Flow '{flow.name}' is {flow.status}.", *flow.warnings])
-        self._add("flow_progress", message, details, level=level, origin=origin, error=_error(flow.exception, flow.error))
+        self._add(
+            "flow_progress", message, details, level=level, origin=origin, error=_error(flow.exception, flow.error)
+        )
 
     def save(self) -> None:
         write_whole(self._file, "\n".join(self._events))
@@ -83,7 +85,10 @@ class EventLog:
             number = next(self._numbers)
             event = {
                 "id": str(uuid.uuid4()),
-                "sequence": {"data_plane_id": {"instance": _PIPELINE, "seq_no": number}, "control_plane_seq_no": number},
+                "sequence": {
+                    "data_plane_id": {"instance": _PIPELINE, "seq_no": number},
+                    "control_plane_seq_no": number,
+                },
                 "origin": {"pipeline_id": _PIPELINE, "pipeline_name": _PIPELINE, "update_id": self.update_id}
                 | dict(origin or {}),
                 "timestamp": datetime.now(timezone.utc).isoformat(),

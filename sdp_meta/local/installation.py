@@ -57,5 +57,7 @@ def checked_java_version() -> str:
     version = re.search(r'version "((\d+)[^"]*)"', banner)
     if version is None or int(version[2]) < _OLDEST_JAVA:
         found = f"is version {version[1]}" if version else f"says: {banner.strip()}"
-        raise SdpMetaError(f"Spark needs Java {_OLDEST_JAVA} or newer, and {java} {found}. Set JAVA_HOME to a newer one.")
+        raise SdpMetaError(
+            f"Spark needs Java {_OLDEST_JAVA} or newer, and {java} {found}. Set JAVA_HOME to a newer one."
+        )
     return version[1]

@@ -54,7 +54,9 @@ def run_cases(warehouse, folder, names, **options):
             for given in case["updates"][update : update + 1]:
                 land(folder / case["name"], *(given if case["kind"] == "cdc" else given["rows"]), name=f"{update}.json")
         result = warehouse.update(
-            lambda spark, cases=cases, update=update: [declare_case(spark, c, folder / c["name"], update) for c in cases],
+            lambda spark, cases=cases, update=update: [
+                declare_case(spark, c, folder / c["name"], update) for c in cases
+            ],
             UpdateOptions(clock=lambda update=update: EPOCH + timedelta(seconds=update), **options),
         )
         last |= {case["name"]: flow(result, case["name"]) for case in cases}

@@ -92,7 +92,9 @@ def create_auto_cdc_from_snapshot_flow(
     given = snapshot_and_version if source is None else source
     if not (isinstance(given, str) or callable(given)):
         raise PipelineError(f"{target}: a snapshot flow's source is a dataset's name or a function.", dataset=target)
-    open_registry().add_flow(SnapshotFlow(name=name or flow_name or _default_name(target), source=given, once=once, **keyed))
+    open_registry().add_flow(
+        SnapshotFlow(name=name or flow_name or _default_name(target), source=given, once=once, **keyed)
+    )
 
 
 def _default_name(target: str) -> str:

@@ -79,7 +79,9 @@ def _table_decorator(kind: TableKind | None) -> Callable[..., Any]:
         def decorate(function: QueryFunction) -> QueryFunction:
             name = given.get("name") or function.__name__
             table = _declare_table(kind, expectations_on(function), **given | {"name": name})
-            flow = QueryFlow(name=str(table.name), target=quote(*table.name.parts), function=function, defines_table=True)
+            flow = QueryFlow(
+                name=str(table.name), target=quote(*table.name.parts), function=function, defines_table=True
+            )
             open_registry().add_flow(flow)
             return declared(function, table)
 

@@ -33,7 +33,9 @@ class Registry:
         parts = dataset.name.parts if isinstance(dataset, Table) else (dataset.name,)
         in_default_schema = isinstance(dataset, Table) and dataset.name.namespace == self.namespace
         if self.find(parts[-1:] if in_default_schema else parts):
-            raise PipelineError(f"Two datasets are called {dataset.name} (names ignore case).", dataset=str(dataset.name))
+            raise PipelineError(
+                f"Two datasets are called {dataset.name} (names ignore case).", dataset=str(dataset.name)
+            )
         if isinstance(dataset, Table):
             self.tables[dataset.name] = dataset
         elif isinstance(dataset, View):

@@ -18,7 +18,10 @@ from sdp_meta.local.results import PipelineError
 from sdp_meta.local.store.schemas import leaves, plain
 
 _SAMPLED_FILES = 1000
-_FIXED_COLUMNS = {"text": "value STRING", "binaryFile": "path STRING, modificationTime TIMESTAMP, length LONG, content BINARY"}
+_FIXED_COLUMNS = {
+    "text": "value STRING",
+    "binaryFile": "path STRING, modificationTime TIMESTAMP, length LONG, content BINARY",
+}
 
 
 class Columns:
@@ -60,7 +63,9 @@ class Columns:
                     f"{self._listing.describe()} yet, so its schema cannot be inferred. Land a file, or give a schema."
                 )
             partitions = [StructField(name, self._partition_type(name, sample)) for name in self.partitions]
-            memory.columns = evolution.extended(self._found(sample), StructType(partitions), evolution.keep_known).json()
+            memory.columns = evolution.extended(
+                self._found(sample), StructType(partitions), evolution.keep_known
+            ).json()
 
     def evolve(self, files: Sequence[SourceFile]) -> None:
         options = self._options
@@ -69,7 +74,9 @@ class Columns:
         known, found = self.schema, self._found(files)
         if options.adds_columns:
             on_conflict = evolution.widen if options.mode.endswith("Widening") else evolution.keep_known
-            self._memory.columns = evolution.extended(schema_from(self._memory.columns or ""), found, on_conflict).json()
+            self._memory.columns = evolution.extended(
+                schema_from(self._memory.columns or ""), found, on_conflict
+            ).json()
         elif new := dict(leaves(evolution.extended(known, found, evolution.keep_known))).keys() - dict(leaves(known)):
             raise PipelineError(
                 f"[UNKNOWN_FIELD_EXCEPTION] New files in {self._listing.describe()} have columns that the schema lacks: "

@@ -33,7 +33,9 @@ def read_csv(reading: Reading) -> DataFrame:
         known = (*reading.wanted.names, *reading.ignored)
         names = [*columns.names, *cells.names[len(columns) :]]
         unknown = [(n, f"_c{i}") for i, n in enumerate(names) if not any(reading.is_named(name, n) for name in known)]
-        typed = (f for f in reading.wanted if f.dataType != StringType() and any(reading.is_named(f.name, n) for n in names))
+        typed = (
+            f for f in reading.wanted if f.dataType != StringType() and any(reading.is_named(f.name, n) for n in names)
+        )
         return rescued_map([*((f.name, f"IF({parsed(f)} IS NULL, {cell(f.name)}, NULL)") for f in typed), *unknown])
 
     values = (f"{parsed(field)} AS {quote(field.name)}" for field in reading.wanted)

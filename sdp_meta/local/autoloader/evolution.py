@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 from pyspark.sql.types import ArrayType, DataType, MapType, StringType, StructField, StructType
 
+from sdp_meta.local.ddl import top_level_parts, without_first_name
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.store.schemas import field_named, widens
-from sdp_meta.local.ddl import top_level_parts, without_first_name
 
 OnConflict = Callable[[str, DataType, DataType], DataType]
 """Given a column's path, its known type and another, the type to go on with."""
@@ -23,7 +23,9 @@ def widen(_: str, known: DataType, new: DataType) -> DataType:
 def widen_or_text(_: str, known: DataType, new: DataType) -> DataType:
     if widens(known, new) or widens(new, known):
         return widen(_, known, new)
-    return new if {known.typeName(), new.typeName()} == {"long", "double"} and new.typeName() == "double" else StringType()
+    return (
+        new if {known.typeName(), new.typeName()} == {"long", "double"} and new.typeName() == "double" else StringType()
+    )
 
 
 def extended(known: StructType, new: StructType, on_conflict: OnConflict, parent: str = "") -> StructType:

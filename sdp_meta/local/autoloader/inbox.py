@@ -49,7 +49,9 @@ class Inbox:
 
     def unread(self, files: Sequence[SourceFile], *, allow_overwrites: bool) -> list[SourceFile]:
         read = self.memory.read
-        return [file for file in files if file.name not in read or (allow_overwrites and read[file.name] != file.modified)]
+        return [
+            file for file in files if file.name not in read or (allow_overwrites and read[file.name] != file.modified)
+        ]
 
     def deliver(self, source: Path, files: Sequence[SourceFile], layouts: dict[str, str]) -> None:
         """Make these the files that wait. One that waited before keeps its number, so it is never read twice."""

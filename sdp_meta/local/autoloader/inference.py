@@ -59,7 +59,9 @@ class Inspector:
 
     def _header_digest(self, file: Path) -> str:
         with file.open("rb") as content:
-            lines = (line.removeprefix(_BYTE_ORDER_MARK) for line in iter(lambda: content.readline(_LONGEST_HEADER), b""))
+            lines = (
+                line.removeprefix(_BYTE_ORDER_MARK) for line in iter(lambda: content.readline(_LONGEST_HEADER), b"")
+            )
             header = next((line for line in lines if line.strip() and not line.startswith(self._comment)), b"")
             # A compressed file, or a header with a line break in quotes, shares its layout with no other.
             if b"\0" in header or header.count(b'"') % 2 or file.suffix in (".gz", ".bz2", ".zst", ".lz4", ".snappy"):

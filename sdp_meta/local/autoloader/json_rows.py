@@ -15,7 +15,9 @@ _NOT_FOR_THE_PARSER = ("mode", "multiline", "encoding", "charset", "linesep", "c
 
 def read_json(reading: Reading) -> DataFrame:
     options = reading.options
-    parser = sql_map({k: v for k, v in options.for_spark.items() if k not in _NOT_FOR_THE_PARSER} | {"mode": "PERMISSIVE"})
+    parser = sql_map(
+        {k: v for k, v in options.for_spark.items() if k not in _NOT_FOR_THE_PARSER} | {"mode": "PERMISSIVE"}
+    )
     corrupt = options.get("columnNameOfCorruptRecord") or "_corrupt_record"
     columns = StructType([field for field in reading.wanted if field.name != corrupt])
     records = _records(reading, parser).selectExpr(FILE, "text", f"from_json(text, '{_OBJECT}', {parser}) AS raw")
@@ -53,8 +55,12 @@ def _left_over(raw: str, typed: str, struct: StructType, depth: int, ignored: Se
     """The entries of the object `raw` that the struct `typed` does not hold."""
     name, value = f"name{depth}", f"value{depth}"
     known = [(field.name, _lost(value, f"{typed}.{quote(field.name)}", field.dataType, depth + 1)) for field in struct]
-    cases = " ".join(f"WHEN {sql_string(column)} THEN {sql}" for column, sql in [*known, *((c, "NULL") for c in ignored)])
-    lost = f"transform_values({raw}, ({name}, {value}) -> {f'CASE {name} {cases} ELSE {value} END' if cases else value})"
+    cases = " ".join(
+        f"WHEN {sql_string(column)} THEN {sql}" for column, sql in [*known, *((c, "NULL") for c in ignored)]
+    )
+    lost = (
+        f"transform_values({raw}, ({name}, {value}) -> {f'CASE {name} {cases} ELSE {value} END' if cases else value})"
+    )
     return f"map_filter({lost}, ({name}, {value}) -> {value} IS NOT NULL AND NOT is_variant_null({value}))"
 
 

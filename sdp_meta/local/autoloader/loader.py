@@ -38,7 +38,9 @@ class AutoLoader:
         self._inbox = Inbox(folder, _source_name(path, options))
         self._columns = Columns(spark, options, self._listing, self._inbox.memory)
         if (before := self._inbox.memory.source) != _source_name(path, options) and not _has_moved(before, path):
-            raise PipelineError(f"The source was {before}, and is now {_source_name(path, options)}. That needs a full refresh.")
+            raise PipelineError(
+                f"The source was {before}, and is now {_source_name(path, options)}. That needs a full refresh."
+            )
         self._columns.infer(self._listing.files())
 
     def placeholder(self) -> DataFrame:
@@ -81,7 +83,9 @@ class AutoLoader:
             reading = Reading(wanted, self._layouts(wanted), options, self._open, ignored)
             rows = _READERS.get(options.format, read_typed)(reading)
         path = self._file_path()
-        values = {name: quote(name) for name in wanted.names} | ({"path": path} if options.format == "binaryFile" else {})
+        values = {name: quote(name) for name in wanted.names} | (
+            {"path": path} if options.format == "binaryFile" else {}
+        )
         values |= {f.name: _partition_value(folders[f.name.lower()], f) for f in schema if f.name.lower() in folders}
         columns = [f"{values[name]} AS {quote(name)}" for name in schema.names]
         if options.rescued_column:
@@ -101,7 +105,9 @@ class AutoLoader:
 
     def _open(self, file_format: str, schema: StructType, options: Mapping[str, str]) -> DataFrame:
         limit = {"maxfilespertrigger": self._options.get("cloudFiles.maxFilesPerTrigger") or "1000"}
-        reader = self._spark.readStream.format(file_format).schema(schema).options(**options, **_STREAM_OPTIONS, **limit)
+        reader = (
+            self._spark.readStream.format(file_format).schema(schema).options(**options, **_STREAM_OPTIONS, **limit)
+        )
         rows = reader.option("__globPaths__", "false").load(str(self._inbox.links))
         rows = rows.select("*", rows.metadataColumn("_metadata").alias(FILE))
         return rows.selectExpr("*", f"CAST({_in_inbox(1)} AS INT) AS {DELIVERY}")

@@ -13,17 +13,18 @@ _FORMATS = ("csv", "json", "xml", "parquet", "avro", "orc", "text", "binaryFile"
 _MODES = ("addNewColumns", "addNewColumnsWithTypeWidening", "rescue", "failOnNewColumns", "none")
 _OPTIONS = [
     f"cloudFiles.{name}"
-    for name in """format allowOverwrites backfillInterval cleanSource cleanSource.retentionDuration
-    cleanSource.moveDestination includeExistingFiles inferColumnTypes maxBytesPerTrigger maxFileAge maxFilesPerTrigger
-    partitionColumns schemaEvolutionMode schemaHints schemaLocation useStrictGlobber validateOptions
-    useIncrementalListing useManagedFileEvents useNotifications fetchParallelism pathRewrites resourceTag region queueUrl
-    awsAccessKey awsSecretKey roleArn roleExternalId roleSessionName stsEndpoint clientId clientSecret connectionString
-    resourceGroup subscriptionId tenantId queueName client clientEmail privateKey privateKeyId projectId subscription
-    rescuedDataColumn""".split()
+    for name in ["format", "allowOverwrites", "backfillInterval", "cleanSource", "cleanSource.retentionDuration", "cleanSource.moveDestination", "includeExistingFiles", "inferColumnTypes", "maxBytesPerTrigger", "maxFileAge", "maxFilesPerTrigger", "partitionColumns", "schemaEvolutionMode", "schemaHints", "schemaLocation", "useStrictGlobber", "validateOptions", "useIncrementalListing", "useManagedFileEvents", "useNotifications", "fetchParallelism", "pathRewrites", "resourceTag", "region", "queueUrl", "awsAccessKey", "awsSecretKey", "roleArn", "roleExternalId", "roleSessionName", "stsEndpoint", "clientId", "clientSecret", "connectionString", "resourceGroup", "subscriptionId", "tenantId", "queueName", "client", "clientEmail", "privateKey", "privateKeyId", "projectId", "subscription", "rescuedDataColumn"]
 ]
 _KNOWN = {name.lower() for name in _OPTIONS}
 _LEFT_OUT = ("badRecordsPath", "skipRows", "singleVariantColumn")
-_FOR_THE_LISTING = ("path", "pathglobfilter", "filenamepattern", "modifiedafter", "modifiedbefore", "recursivefilelookup")
+_FOR_THE_LISTING = (
+    "path",
+    "pathglobfilter",
+    "filenamepattern",
+    "modifiedafter",
+    "modifiedbefore",
+    "recursivefilelookup",
+)
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,18 @@ class LoaderOptions:
     def __post_init__(self) -> None:
         for key in self.given if self.flag("cloudFiles.validateOptions", default=True) else ():
             if key.startswith("cloudfiles.") and key not in _KNOWN and not key.startswith("cloudfiles.resourcetag"):
-                raise PipelineError(f"[CF_UNKNOWN_OPTION_KEYS_ERROR] There is no option {key}.{did_you_mean(key, _OPTIONS)}")
+                raise PipelineError(
+                    f"[CF_UNKNOWN_OPTION_KEYS_ERROR] There is no option {key}.{did_you_mean(key, _OPTIONS)}"
+                )
         for name in _LEFT_OUT:
             if self.get(name):
                 raise not_supported(f"Auto Loader's option {name}")
         if (self.get("cloudFiles.cleanSource") or "off").lower() != "off":
             raise not_supported("cloudFiles.cleanSource, which removes source files")
         if self.schema is not None and self.adds_columns:
-            raise PipelineError("[CF_ADD_NEW_NOT_SUPPORTED] addNewColumns cannot be used with a schema. Use schemaHints.")
+            raise PipelineError(
+                "[CF_ADD_NEW_NOT_SUPPORTED] addNewColumns cannot be used with a schema. Use schemaHints."
+            )
         if self.schema is None and self.format == "orc":
             raise PipelineError("Auto Loader does not infer the schema of ORC files. Give a schema.")
         if self.format == "xml" and not self.get("rowTag"):

@@ -94,7 +94,9 @@ class Analysis:
         schema = StructType(list(writer.schema))
         if "true" in (options.get(name, "").lower() for name in ("readchangefeed", "readchangedata")):
             if not writer.definition.has_change_feed or writer.state.kind == "materialized view":
-                raise PipelineError(f"[DELTA_MISSING_CHANGE_DATA] {table.name} has no change feed: set delta.enableChangeDataFeed.")
+                raise PipelineError(
+                    f"[DELTA_MISSING_CHANGE_DATA] {table.name} has no change feed: set delta.enableChangeDataFeed."
+                )
             schema.add("_change_type", StringType()).add("_commit_version", LongType())
             schema.add("_commit_timestamp", TimestampType())
         with defining(None):
@@ -120,10 +122,14 @@ class Analysis:
         is_keyed = not isinstance(first.flow, QueryFlow)
         if not is_keyed and state.changes.settings:
             raise PipelineError("The table was filled by a CDC flow, and now gets appends. That needs a full refresh.")
-        step.writer = table_setup.open_writer(self._shim, table, stored, state, _kind(table, runs, frames), is_keyed=is_keyed)
+        step.writer = table_setup.open_writer(
+            self._shim, table, stored, state, _kind(table, runs, frames), is_keyed=is_keyed
+        )
         self._prepare(step.writer, runs, frames)
 
-    def _prepare(self, writer: TableWriter, runs: Sequence[TableFlowRun[Any]], frames: Sequence[DataFrame | None]) -> None:
+    def _prepare(
+        self, writer: TableWriter, runs: Sequence[TableFlowRun[Any]], frames: Sequence[DataFrame | None]
+    ) -> None:
         for run in runs:
             run.writer = writer
         offered = [(run, frame) for run, frame in zip(runs, frames, strict=True) if frame is not None]
@@ -159,9 +165,13 @@ class Analysis:
 
 def _kind(table: Table, runs: Sequence[TableFlowRun[Any]], frames: Sequence[DataFrame | None]) -> TableKind:
     own = (frame for run, frame in zip(runs, frames, strict=True) if getattr(run.flow, "defines_table", False))
-    kind = table.kind or ("streaming table" if all(f is not None and f.isStreaming for f in own) else "materialized view")
+    kind = table.kind or (
+        "streaming table" if all(f is not None and f.isStreaming for f in own) else "materialized view"
+    )
     if kind == "materialized view" and len(runs) > 1:
-        raise PipelineError("[MATERIALIZED_VIEW_WITH_MULTIPLE_QUERIES] A materialized view has its own query and no other flow.")
+        raise PipelineError(
+            "[MATERIALIZED_VIEW_WITH_MULTIPLE_QUERIES] A materialized view has its own query and no other flow."
+        )
     return kind
 
 
@@ -172,7 +182,9 @@ def _check_flows(target: Target, flows: Sequence[Flow]) -> None:
     if isinstance(target, Sink) and kinds != {QueryFlow}:
         raise PipelineError("A sink takes append flows only.")
     if QueryFlow in kinds and len(kinds) > 1:
-        raise PipelineError("The target of a CDC flow takes no append flow and has no query: use create_streaming_table.")
+        raise PipelineError(
+            "The target of a CDC flow takes no append flow and has no query: use create_streaming_table."
+        )
     if len(kinds) > 1:
         raise not_supported("a snapshot flow and an AUTO CDC flow into one table")
     if kinds == {SnapshotFlow} and len(flows) > 1:

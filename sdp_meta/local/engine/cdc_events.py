@@ -42,14 +42,18 @@ def sequence_type(flow: CdcFlow, source: DataFrame) -> DataType:
 def events_of(flow: CdcFlow, source: DataFrame, stored: StructType, shape: Shape) -> DataFrame:
     """The table's data columns, with SEQUENCE, KIND and INHERITED."""
     if flow.where is not None:
-        message = f"A source row of {flow.name} does not meet the flow's where condition, which is a promise and no filter."
+        message = (
+            f"A source row of {flow.name} does not meet the flow's where condition, which is a promise and no filter."
+        )
         source = source.where(F.when(as_column(flow.where), True).otherwise(F.raise_error(message)))
     listed = F.lit(None) if flow.columns_to_update is None else as_column(flow.columns_to_update)
     extras = {SEQUENCE: as_column(flow.sequence_by), KIND: _kind(flow), _LISTED: listed.cast("array<string>")}
     events = source.select(*map(quote, stored.names), *(value.alias(name) for name, value in extras.items()))
     events = events.to(StructType([*shape.schema, *plain(events.schema).fields[-len(extras) :]]))
     values = (f"IF({KIND} = 'upsert', {quote(f.name)}, NULL) AS {quote(f.name)}" for f in shape.values)
-    return events.selectExpr(*map(quote, shape.keys), *values, SEQUENCE, KIND, f"{_inherited(flow, shape)} AS {INHERITED}")
+    return events.selectExpr(
+        *map(quote, shape.keys), *values, SEQUENCE, KIND, f"{_inherited(flow, shape)} AS {INHERITED}"
+    )
 
 
 def _kind(flow: CdcFlow) -> Column:

@@ -66,7 +66,11 @@ class CdcFlowRun(TableFlowRun[CdcFlow]):
         state.has_partial_updates |= self.flow.ignore_nulls or self.flow.columns_to_update is not None
         ties = KeySample("ties", shape.keys, f"{IS_TIED} AND {ARRIVAL}.batch = {state.batches}")
         staged = stage_changes(self.writer, self._changes(spark, new, plain(batch.schema), ties))
-        self._report("TIED_SEQUENCE", ties.describe(staged.written, "tie on sequence_by with another event"), "the last to arrive wins")
+        self._report(
+            "TIED_SEQUENCE",
+            ties.describe(staged.written, "tie on sequence_by with another event"),
+            "the last to arrive wins",
+        )
         state.event_files += self._keep(new.files)
         state.batches += 1
         self.state.last_batch = number
@@ -107,7 +111,9 @@ class CdcFlowRun(TableFlowRun[CdcFlow]):
         if state.has_truncates:
             history = events.since_last_truncate(history, earlier.union(arrived))
         history = ties.observe(events.with_ties(history, shape))
-        rows = events.replay(events.with_inherited_values(history, shape) if state.has_partial_updates else history, shape)
+        rows = events.replay(
+            events.with_inherited_values(history, shape) if state.has_partial_updates else history, shape
+        )
         if not writer.files:
             return rows
         identity = [*shape.keys, *([START_AT] if self.flow.scd_type == 2 else [])]

@@ -55,7 +55,9 @@ class Evaluation:
 
     phase: Phase = "dataset function"
 
-    def __init__(self, flow: str, shim: SessionShim, registry: Registry, tables: Tables, open_loader: OpenLoader) -> None:
+    def __init__(
+        self, flow: str, shim: SessionShim, registry: Registry, tables: Tables, open_loader: OpenLoader
+    ) -> None:
         self._shim, self._registry, self._tables, self._open_loader = shim, registry, tables, open_loader
         self._open_views: list[View] = []
         self.tally = Tally(flow)

@@ -29,7 +29,9 @@ Report = Callable[[FlowRun[Any], FlowResult], object]
 class Execution:
     is_analysis = False
 
-    def __init__(self, pipeline: Pipeline, steps: Mapping[Target, Step], refreshed: set[Target], report: Report) -> None:
+    def __init__(
+        self, pipeline: Pipeline, steps: Mapping[Target, Step], refreshed: set[Target], report: Report
+    ) -> None:
         self._shim, self._steps, self._refreshed, self._report = pipeline.shim, steps, refreshed, report
         self._failed: set[Target] = set()
         # Users' functions share one session, and need not be safe to call from two threads.
@@ -43,7 +45,9 @@ class Execution:
         with ThreadPoolExecutor(CORES + 1, thread_name_prefix="flow") as pool:
             try:
                 while order.is_active():
-                    running |= {pool.submit(self._run_step, self._steps[target]): target for target in order.get_ready()}
+                    running |= {
+                        pool.submit(self._run_step, self._steps[target]): target for target in order.get_ready()
+                    }
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         future.result()
                         order.done(running.pop(future))
@@ -86,7 +90,9 @@ class Execution:
             self._failed.add(run.target)
             run.roll_back()
             return replace(result_of(run, "FAILED"), error=describe(error, self._shim), exception=error)
-        return replace(result_of(run, "COMPLETED"), rows_dropped=evaluation.tally.dropped, rules=evaluation.tally.counts)
+        return replace(
+            result_of(run, "COMPLETED"), rows_dropped=evaluation.tally.dropped, rules=evaluation.tally.counts
+        )
 
 
 def result_of(run: FlowRun[Any], status: FlowStatus) -> FlowResult:

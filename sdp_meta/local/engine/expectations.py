@@ -31,7 +31,9 @@ def check_expectations(frame: DataFrame, dataset: str, rules: Sequence[Expectati
         except Exception as error:
             raise PipelineError(f"The expectation '{rule.name}' of {dataset} is wrong: {reason(error)}") from error
         if any(condition.containsPattern(kind) for kind in (patterns.PYTHON_UDF(), patterns.PLAN_EXPRESSION())):
-            raise PipelineError(f"The expectation '{rule.name}' of {dataset} may hold no subquery and no Python function.")
+            raise PipelineError(
+                f"The expectation '{rule.name}' of {dataset} may hold no subquery and no Python function."
+            )
 
 
 class Tally:
@@ -84,5 +86,9 @@ class Tally:
         broken = ", ".join(f"IF({flag}, NULL, {sql_string(rule.name)})" for rule, flag in fatal)
         opening = f"[EXPECTATION_VIOLATION.VERBOSITY_ALL] Flow '{self._flow}' failed to meet the expectation."
         record = f"left(to_json(struct({', '.join(map(quote, columns))}), map('ignoreNullFields', 'false')), 1000)"
-        parts = [sql_string(f"{opening} Violated expectations: '"), f"concat_ws(', ', {broken})", "'\\'. Output record: '"]
+        parts = [
+            sql_string(f"{opening} Violated expectations: '"),
+            f"concat_ws(', ', {broken})",
+            "'\\'. Output record: '",
+        ]
         return f"IF({' AND '.join(flag for _, flag in fatal)}, true, raise_error(concat({', '.join(parts)}, {record})))"

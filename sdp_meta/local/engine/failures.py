@@ -12,7 +12,9 @@ from sdp_meta.local.session.shim import SessionShim
 _NOT_THE_USERS = (str(Path(__file__).parents[2]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
 _STREAM_PREAMBLE = re.compile(r"\[STREAM_FAILED\] Query .*? terminated with exception: ")
 _LINK = re.compile(r"file:/\S*?/inbox/\d{12}/")
-_CHANGED_SOURCE = re.compile(r"\[(DELTA_SOURCE_TABLE_IGNORE_CHANGES|DELTA_SOURCE_IGNORE_DELETE)\].*?version (\d+)", re.DOTALL)
+_CHANGED_SOURCE = re.compile(
+    r"\[(DELTA_SOURCE_TABLE_IGNORE_CHANGES|DELTA_SOURCE_IGNORE_DELETE)\].*?version (\d+)", re.DOTALL
+)
 
 
 def describe(error: BaseException, shim: SessionShim) -> str:
@@ -24,5 +26,7 @@ def describe(error: BaseException, shim: SessionShim) -> str:
             f"in version {changed[2]}, and a stream takes only appends. Read its change feed (readChangeFeed), read it "
             "in a materialized view, or skip such commits (skipChangeCommits). A full refresh of this table starts anew."
         )
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THE_USERS)]
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THE_USERS)
+    ]
     return redacted(f"{text} ({frames[-1].filename}:{frames[-1].lineno})" if frames else text)

@@ -68,19 +68,21 @@ class FlowRun(ABC, Generic[AnyFlow]):
         """As the event log names them."""
         return {"num_output_rows": self.written}
 
-    def start(self, frame: DataFrame | None) -> None:  # noqa: B027
+    def start(self, frame: DataFrame | None) -> None:
         pass
 
-    def finish(self) -> None:  # noqa: B027
+    def finish(self) -> None:
         pass
 
-    def roll_back(self) -> None:  # noqa: B027
+    def roll_back(self) -> None:
         pass
 
     def evaluation(self, tables: Tables) -> Evaluation:
         return Evaluation(self.flow.name, self.pipeline.shim, self.pipeline.registry, tables, self._loader)
 
-    def session_for(self, evaluation: Evaluation, frame: DataFrame, more_bytes: int = 0) -> tuple[SparkSession, DataFrame]:
+    def session_for(
+        self, evaluation: Evaluation, frame: DataFrame, more_bytes: int = 0
+    ) -> tuple[SparkSession, DataFrame]:
         size = more_bytes + stored_bytes(frame) + sum(stream.size for stream in evaluation.streams)
         spark = private_session(self.pipeline.shim.spark, size, self.conf)
         return spark, on_session(frame, spark)
@@ -138,7 +140,9 @@ class TableFlowRun(FlowRun[AnyFlow]):
 
 def require_stream(flow: Flow, frame: DataFrame) -> None:
     if flow.once and frame.isStreaming:
-        raise PipelineError("[INVALID_FLOW_QUERY_TYPE] A flow with once=True takes a batch, and this one returns a stream.")
+        raise PipelineError(
+            "[INVALID_FLOW_QUERY_TYPE] A flow with once=True takes a batch, and this one returns a stream."
+        )
     if not flow.once and not frame.isStreaming:
         raise PipelineError(
             "[INVALID_FLOW_QUERY_TYPE] The flow returns a batch, and its target takes streams. "

@@ -16,7 +16,9 @@ from sdp_meta.local.store.writer import TableWriter
 
 def prepare_keyed_table(writer: TableWriter, flow: KeyedFlow, columns: StructType, sequence_type: DataType) -> None:
     if taken := [name for name in (START_AT, END_AT) if field_named(columns, name)]:
-        raise PipelineError(f"The source has a column {taken[0]}, a name that SCD 2 keeps for itself. Rename or drop it.")
+        raise PipelineError(
+            f"The source has a column {taken[0]}, a name that SCD 2 keeps for itself. Rename or drop it."
+        )
     keys = [column_in(plain(columns), name, "keys") for name in flow.keys]
     if unordered := [key.name for key in keys if not is_orderable(key.dataType)]:
         raise PipelineError(f"The key {unordered[0]} has a type that cannot be compared.")

@@ -20,7 +20,9 @@ class QueryFlowRun(TableFlowRun[QueryFlow]):
         if self.writer.state.kind == "streaming table":
             require_stream(self.flow, frame)
         elif frame.isStreaming:
-            raise PipelineError("[INVALID_FLOW_QUERY_TYPE] A materialized view takes a batch, and this query is a stream.")
+            raise PipelineError(
+                "[INVALID_FLOW_QUERY_TYPE] A materialized view takes a batch, and this query is a stream."
+            )
         self.writer.grow(frame.schema)
 
     def run(self, evaluation: Evaluation, frame: DataFrame | None) -> None:

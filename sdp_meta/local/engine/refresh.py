@@ -17,11 +17,15 @@ def is_protected(target: Target) -> bool:
     return isinstance(target, Table) and not is_on(target.properties, RESET_ALLOWED, default=True)
 
 
-def targets_to_refresh(shim: SessionShim, registry: Registry, chosen: Sequence[Target], options: UpdateOptions) -> set[Target]:
+def targets_to_refresh(
+    shim: SessionShim, registry: Registry, chosen: Sequence[Target], options: UpdateOptions
+) -> set[Target]:
     """`chosen` are the targets that were asked for. Those that only feed them are never refreshed unasked."""
     named = [registry.chosen(name) for name in options.full_refresh_tables]
     if protected := [target for target in named if is_protected(target)]:
-        raise PipelineError(f"[TABLE_NOT_RESETTABLE] {protected[0].name} has {RESET_ALLOWED}=false, so it cannot be refreshed in full.")
+        raise PipelineError(
+            f"[TABLE_NOT_RESETTABLE] {protected[0].name} has {RESET_ALLOWED}=false, so it cannot be refreshed in full."
+        )
     targets = {*named, *(target for target in chosen if options.full_refresh and not is_protected(target))}
     with_history = sorted(str(target.name) for target in targets if _holds_history(shim, target))
     if with_history and not options.discard_history:

@@ -66,7 +66,10 @@ class SnapshotFlowRun(TableFlowRun[SnapshotFlow]):
             raise snapshot_error("FIRST_SNAPSHOT_EMPTY", "The function gave None before it had given any snapshot.")
         if answer is None:
             return None
-        if not (isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[0], DataFrame)) or answer[0].isStreaming:
+        if (
+            not (isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[0], DataFrame))
+            or answer[0].isStreaming
+        ):
             raise PipelineError("A snapshot function returns a batch DataFrame and its version, as a tuple, or None.")
         version = Version(answer[1])
         if last:
@@ -85,7 +88,9 @@ class SnapshotFlowRun(TableFlowRun[SnapshotFlow]):
         stored, snapshot = placed_rows(spark, writer, writer.files), snapshot.to(shape.schema)
         if self.flow.scd_type == 2:
             stored = stored.where(f"{END_AT} IS NULL")
-            snapshot = snapshot.selectExpr("*", f"{version.sql} AS {START_AT}", f"IF(false, {version.sql}, NULL) AS {END_AT}")
+            snapshot = snapshot.selectExpr(
+                "*", f"{version.sql} AS {START_AT}", f"IF(false, {version.sql}, NULL) AS {END_AT}"
+            )
         duplicates = KeySample("duplicates", shape.keys, differences.IS_DUPLICATE, within="new.")
         paired = duplicates.observe(differences.pairs(stored, snapshot, writer.schema, shape.keys))
         if self.flow.scd_type == 2:
@@ -93,7 +98,9 @@ class SnapshotFlowRun(TableFlowRun[SnapshotFlow]):
         else:
             staged = stage_changes(writer, differences.replacing(paired, writer.schema))
         if finding := duplicates.describe(staged.written, "repeat a key"):
-            raise snapshot_error("DUPLICATE_KEY_VIOLATION", f"In version {version.value}, {finding}. Nothing was written.")
+            raise snapshot_error(
+                "DUPLICATE_KEY_VIOLATION", f"In version {version.value}, {finding}. Nothing was written."
+            )
         if callable(self.flow.source) or staged.upserted or staged.deleted:
             writer.state.changes.snapshot_version = version.stored
             commit_changes(spark, writer, staged)

@@ -38,7 +38,9 @@ def snapshot_error(condition: str, message: str) -> PipelineError:
 class Version:
     def __init__(self, value: Any) -> None:
         if value is None:
-            raise snapshot_error("INVALID_TUPLE_NULL_SNAPSHOT_VERSION", "The function gave a snapshot whose version is None.")
+            raise snapshot_error(
+                "INVALID_TUPLE_NULL_SNAPSHOT_VERSION", "The function gave a snapshot whose version is None."
+            )
         python_type = next((kind for kind in _KINDS if isinstance(value, kind) and not isinstance(value, bool)), None)
         if python_type is None:
             allowed = ", ".join(kind.__name__ for kind in _KINDS)

@@ -77,7 +77,9 @@ def check_recorded_settings(shim: SessionShim, writer: TableWriter) -> None:
 def _warn_of_missing(shim: SessionShim, functions: Sequence[str]) -> None:
     for function in dict.fromkeys(functions):
         if shim.routines.get("function", shim.catalog.default.table(function)) is None:
-            log.warning("The function %s is not in this warehouse. On Databricks it must exist before the update.", function)
+            log.warning(
+                "The function %s is not in this warehouse. On Databricks it must exist before the update.", function
+            )
 
 
 def _definition(shim: SessionShim, table: Table, kind: TableKind, *, is_keyed: bool) -> TableDefinition:

@@ -48,7 +48,9 @@ def run_update(
         if not options.dry_run:
             stack.callback(events.save)
             stack.callback(shutil.rmtree, shim.layout.staging, ignore_errors=True)
-        events.update_created(full_refresh=options.full_refresh, full_refresh_selection=list(options.full_refresh_tables))
+        events.update_created(
+            full_refresh=options.full_refresh, full_refresh_selection=list(options.full_refresh_tables)
+        )
         try:
             flows = _update(Pipeline(shim, _declared(shim, declare), options), events, on_flow)
         except BaseException as error:

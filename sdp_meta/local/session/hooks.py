@@ -85,7 +85,9 @@ def _install_delta_tables() -> None:
 def _install_refusals() -> None:
     writes = "a definition only describes data. Write through a flow or a sink."
     _refuse(DataFrameWriter, f"save saveAsTable insertInto jdbc {_FILE_METHODS}", EVERY_PHASE, writes)
-    _refuse(DataFrameWriterV2, "create replace createOrReplace append overwrite overwritePartitions", EVERY_PHASE, writes)
+    _refuse(
+        DataFrameWriterV2, "create replace createOrReplace append overwrite overwritePartitions", EVERY_PHASE, writes
+    )
     _refuse(DataStreamWriter, "start toTable", EVERY_PHASE, writes)
     _refuse(DataFrame, "mergeInto", EVERY_PHASE, writes)
     _refuse(DeltaTable, "merge update delete", EVERY_PHASE, writes)

@@ -87,7 +87,9 @@ class SessionShim:
         while self._temporary_views:
             self.spark._jsparkSession.sessionState().catalog().dropTempView(self._temporary_views.pop())
 
-    def refuse_on_pipeline_table(self, name: TableName, operation: str, *, only_materialized_views: bool = False) -> None:
+    def refuse_on_pipeline_table(
+        self, name: TableName, operation: str, *, only_materialized_views: bool = False
+    ) -> None:
         state = self.stored(name).state
         if state is not None and (state.kind == "materialized view" or not only_materialized_views):
             raise pipeline_table_error(name, operation)

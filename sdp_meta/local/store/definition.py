@@ -49,7 +49,9 @@ class TableDefinition:
         if len(self.partitions_in(schema)) == len(schema):
             raise PipelineError("A table cannot be partitioned by all of its columns.")
         if self.has_change_feed and (taken := [name for name in schema.names if name in _CHANGE_FEED_COLUMNS]):
-            raise PipelineError(f"The table has a change feed, which needs the column name {taken[0]}. Drop or rename it.")
+            raise PipelineError(
+                f"The table has a change feed, which needs the column name {taken[0]}. Drop or rename it."
+            )
 
     def partitions_in(self, schema: StructType) -> list[str]:
         return [column_in(schema, name, "partition_cols").name for name in self.partition_columns]

@@ -45,7 +45,9 @@ class DeltaLog:
         try:
             write_whole(self._commit_file(self.version + 1), "\n".join(map(json.dumps, actions)) + "\n", exclusive=True)
         except FileExistsError as error:
-            raise SdpMetaError(f"Another writer changed {self._folder.parent} during the update. Run it again.") from error
+            raise SdpMetaError(
+                f"Another writer changed {self._folder.parent} during the update. Run it again."
+            ) from error
         self._apply(actions)
         self._write_checksum()
 

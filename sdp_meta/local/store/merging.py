@@ -32,7 +32,9 @@ def placed_rows(spark: SparkSession, writer: TableWriter, files: list[str]) -> D
     if not files:
         return rows.selectExpr("*", f"CAST(NULL AS {_PLACE_TYPE.simpleString()}) AS {PLACE}")
     metadata = rows.metadataColumn("_metadata")
-    return rows.select("*", struct(metadata["file_name"].alias("file"), metadata["row_index"].alias("row")).alias(PLACE))
+    return rows.select(
+        "*", struct(metadata["file_name"].alias("file"), metadata["row_index"].alias("row")).alias(PLACE)
+    )
 
 
 def stage_changes(writer: TableWriter, changes: DataFrame) -> StagedChanges:
@@ -57,7 +59,9 @@ def commit_changes(spark: SparkSession, writer: TableWriter, staged: StagedChang
         writer.commit("MERGE", add=written if staged.is_rows else None)
         return
     schema = StructType(list(writer.schema)).add(CHANGE_TYPE, StringType()).add(PLACE, _PLACE_TYPE)
-    changes = read_parquet(spark, written.files, schema, partitioned_under=written.folder if writer.partitions else None)
+    changes = read_parquet(
+        spark, written.files, schema, partitioned_under=written.folder if writer.partitions else None
+    )
     names = set(written.metric("changes", "files") or ())
     touched = [path for path in writer.files if PurePosixPath(unquote(path)).name in names]
     rows = changes.where(f"{PLACE} IS NULL").drop(CHANGE_TYPE, PLACE)

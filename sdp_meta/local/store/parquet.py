@@ -19,7 +19,9 @@ from sdp_meta.names import quote
 Metrics = dict[str, dict[str, Any]]
 """For each observation's name, its values."""
 
-POSITION_IN_BATCH = "struct(regexp_replace(input_file_name(), '[^/]*=[^/]*/', '') AS file, monotonically_increasing_id() AS row)"
+POSITION_IN_BATCH = (
+    "struct(regexp_replace(input_file_name(), '[^/]*=[^/]*/', '') AS file, monotonically_increasing_id() AS row)"
+)
 """Orders a stream's rows by arrival: the names of table files and inbox links do, partition folders aside."""
 
 # Small files keep the rewrite for one changed key small.

@@ -8,14 +8,7 @@ from sdp_meta.local.results import PipelineError
 CHANGE_FEED = "delta.enableChangeDataFeed"
 _DELTA_PROPERTIES = [
     f"delta.{name}"
-    for name in """appendOnly autoOptimize autoOptimize.autoCompact autoOptimize.optimizeWrite checkpointInterval
-    checkpoint.writeStatsAsJson checkpoint.writeStatsAsStruct checkpointPolicy checkpointRetentionDuration
-    columnMapping.mode compatibility.symlinkFormatManifest.enabled dataSkippingNumIndexedCols dataSkippingStatsColumns
-    deletedFileRetentionDuration enableChangeDataFeed enableDeletionVectors enableExpiredLogCleanup
-    enableIcebergCompatV1 enableIcebergCompatV2 enableIcebergCompatV3 enableInCommitTimestamps enableRowTracking
-    enableTypeWidening enableVariantShredding isolationLevel logRetentionDuration minReaderVersion minWriterVersion
-    parquet.compression.codec randomizeFilePrefixes randomPrefixLength setTransactionRetentionDuration targetFileSize
-    tuneFileSizesForRewrites universalFormat.enabledFormats""".split()
+    for name in ["appendOnly", "autoOptimize", "autoOptimize.autoCompact", "autoOptimize.optimizeWrite", "checkpointInterval", "checkpoint.writeStatsAsJson", "checkpoint.writeStatsAsStruct", "checkpointPolicy", "checkpointRetentionDuration", "columnMapping.mode", "compatibility.symlinkFormatManifest.enabled", "dataSkippingNumIndexedCols", "dataSkippingStatsColumns", "deletedFileRetentionDuration", "enableChangeDataFeed", "enableDeletionVectors", "enableExpiredLogCleanup", "enableIcebergCompatV1", "enableIcebergCompatV2", "enableIcebergCompatV3", "enableInCommitTimestamps", "enableRowTracking", "enableTypeWidening", "enableVariantShredding", "isolationLevel", "logRetentionDuration", "minReaderVersion", "minWriterVersion", "parquet.compression.codec", "randomizeFilePrefixes", "randomPrefixLength", "setTransactionRetentionDuration", "targetFileSize", "tuneFileSizesForRewrites", "universalFormat.enabledFormats"]
 ]
 _KNOWN = {name.lower() for name in _DELTA_PROPERTIES}
 

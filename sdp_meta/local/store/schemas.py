@@ -100,7 +100,9 @@ def refuse_what_delta_cannot_store(schema: StructType, *, has_column_mapping: bo
         raise PipelineError("A table needs at least one column.")
     for path, data_type in leaves(schema):
         if isinstance(data_type, NullType) or "interval" in data_type.simpleString():
-            raise PipelineError(f"Delta cannot store the column {'.'.join(path)} as {data_type.simpleString()}. Cast it.")
+            raise PipelineError(
+                f"Delta cannot store the column {'.'.join(path)} as {data_type.simpleString()}. Cast it."
+            )
         if not has_column_mapping and _NEEDS_COLUMN_MAPPING.search("".join(path)):
             raise PipelineError(
                 f"[DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES] The column '{'.'.join(path)}' has a space or one of "

@@ -72,7 +72,9 @@ class TableWriter:
         rows = observed(rows.to(self.schema), "rows", count="count(1)", **nulls, **aggregates)
         written = write_parquet(rows, self.scratch_folder(), partition_by=self.partitions)
         if broken := [name for name in required if written.metric("rows", f"nulls {name}")]:
-            raise PipelineError(f"[DELTA_NOT_NULL_CONSTRAINT_VIOLATED] The column {broken[0]} is NOT NULL, and got a NULL.")
+            raise PipelineError(
+                f"[DELTA_NOT_NULL_CONSTRAINT_VIOLATED] The column {broken[0]} is NOT NULL, and got a NULL."
+            )
         return written
 
     def commit(
@@ -126,7 +128,10 @@ class TableWriter:
 
     def _metadata_actions(self) -> list[Action]:
         log = self.table.log
-        identity = {"id": log.metadata.get("id") or str(uuid.uuid4()), "createdTime": log.metadata.get("createdTime") or _now()}
+        identity = {
+            "id": log.metadata.get("id") or str(uuid.uuid4()),
+            "createdTime": log.metadata.get("createdTime") or _now(),
+        }
         metadata = {key: value for key, value in self.definition.metadata(self.schema).items() if value is not None}
         protocol = self.definition.protocol(self.schema, log.protocol)
         wanted = (("protocol", protocol, log.protocol), ("metaData", identity | metadata, log.metadata))
