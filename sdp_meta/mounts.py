@@ -16,7 +16,7 @@ class UnmountedPathError(SdpMetaError):
     """A remote path had to be opened, and no mount covers it."""
 
 
-def _canonical(path: str) -> str:
+def canonical(path: str) -> str:
     """One spelling per place: templates double their slashes, and Databricks puts `dbfs:` before volumes."""
     scheme, separator, rest = path.partition("://")
     if separator and scheme != "dbfs":
@@ -27,24 +27,34 @@ def _canonical(path: str) -> str:
 
 def is_remote(path: str) -> bool:
     """Whether the path is in a volume, a workspace, DBFS or object storage."""
-    return _REMOTE_ROOT.match(_canonical(path)) is not None
+    return _REMOTE_ROOT.match(canonical(path)) is not None
+
+
+def _is_under(place: str, prefix: str) -> bool:
+    return place == prefix or place.startswith(prefix.rstrip("/") + "/")
+
+
+def _is_on_this_machine(path: str) -> bool:
+    """macOS keeps its disks under /Volumes."""
+    return path.startswith("/") and Path(*Path(path).parts[:3]).is_dir()
 
 
 class Mounts:
     """Remote prefixes and the folders that stand in for them. The longest prefix wins."""
 
     def __init__(self, folders: Mapping[str, str | Path] | None = None) -> None:
-        self.folders = {_canonical(prefix): Path(folder).absolute() for prefix, folder in (folders or {}).items()}
+        self.folders = {canonical(prefix): Path(folder).absolute() for prefix, folder in (folders or {}).items()}
+
+    def covers(self, path: str) -> bool:
+        return any(_is_under(canonical(path), prefix) for prefix in self.folders)
 
     def resolve(self, path: str) -> str:
         """The local path that stands for `path`. A local path is returned as it is."""
-        canonical = _canonical(path)
+        place = canonical(path)
         for prefix in sorted(self.folders, key=len, reverse=True):
-            if canonical == prefix or canonical.startswith(prefix.rstrip("/") + "/"):
-                return str(self.folders[prefix] / canonical[len(prefix) :].lstrip("/"))
-        # macOS keeps its disks under /Volumes.
-        on_this_machine = canonical.startswith("/") and Path(*Path(canonical).parts[:3]).is_dir()
-        if not on_this_machine and (root := _REMOTE_ROOT.match(canonical)):
+            if _is_under(place, prefix):
+                return str(self.folders[prefix] / place[len(prefix) :].lstrip("/"))
+        if (root := _REMOTE_ROOT.match(place)) and not _is_on_this_machine(place):
             raise UnmountedPathError(
                 f"{path} is a remote path, and the network is never tried. Add --mount {root.group()}=LOCAL_DIR"
             )

@@ -9,9 +9,13 @@ from sdp_meta.local.results import PipelineError
 _PREFIX = "SDP_META_SECRET_"
 
 
+def secret_variable(scope: str, key: str) -> str:
+    return _PREFIX + re.sub(r"[^A-Z0-9]", "_", f"{scope}_{key}".upper())
+
+
 class _Secrets:
     def get(self, scope: str, key: str) -> str:
-        variable = _PREFIX + re.sub(r"[^A-Z0-9]", "_", f"{scope}_{key}".upper())
+        variable = secret_variable(scope, key)
         if variable not in os.environ:
             raise PipelineError(f"The secret '{key}' of scope '{scope}' is not set. Put it in the variable {variable}.")
         return os.environ[variable]

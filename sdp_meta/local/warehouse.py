@@ -71,6 +71,15 @@ class Warehouse:
     def tables(self) -> list[str]:
         return [str(name) for name in self._layout.tables()]
 
+    def full_name(self, table: str) -> str:
+        """The stored table that a short name fits, in any schema. Any other name comes back as it is."""
+        if self._layout.has_table(name := self.namespace.table(table)):
+            return str(name)
+        fitting = [known for known in self.tables() if f".{known}".endswith(f".{table.lower()}")]
+        if len(fitting) > 1:
+            raise SdpMetaError(f"'{table}' fits {' and '.join(fitting)}. Give its schema too.")
+        return fitting[0] if fitting else table
+
     def read(self, table: str) -> "DataFrame":
         """A table or view, as a batch."""
         name = self.namespace.table(table)

@@ -86,7 +86,7 @@ def local_reader(mounts: Mounts) -> PathReader:
     """Reads no more of a file than it takes to see that it is too large."""
 
     def read(path: str) -> bytes:
-        with open(mounts.resolve(path) if mounts.folders or is_remote(path) else path, "rb") as file:
+        with open(mounts.resolve(path), "rb") as file:
             return file.read(min(os.fstat(file.fileno()).st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
 
     return read

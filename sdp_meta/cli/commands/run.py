@@ -1,0 +1,89 @@
+"""`sdp-meta run`."""
+
+import logging
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sdp_meta import runner
+from sdp_meta.cli import is_verbose, options
+from sdp_meta.cli.output import print_json
+from sdp_meta.cli.run_output import as_json, print_progress, print_summary
+from sdp_meta.cli.target import target_option
+from sdp_meta.errors import SdpMetaError, is_spark_error, reason
+from sdp_meta.local import UpdateOptions
+
+_UPDATE_FLAGS = ("conf", "select", "full_refresh", "full_refresh_tables", "discard_history", "strict_cdc")
+
+
+@click.command("run")
+@options.files
+@options.warehouse
+@target_option
+@options.env
+@options.variables
+@options.mounts
+@options.catalog
+@options.schema
+@click.option("--group", "groups", multiple=True, metavar="G", help="Run only this data_flow_group.")
+@click.option("--layer", type=click.Choice(["bronze", "silver", "bronze_silver"]), help="Run only this layer.")
+@click.option("--select", multiple=True, metavar="TABLE", help="Run only this table, and what feeds it.")
+@click.option("--conf", multiple=True, metavar="K=V", callback=options.pairs, help="A pipeline setting.")
+@click.option("--strict-cdc", is_flag=True, help="Fail on a tie, a NULL key or a NULL sequence.")
+@click.option("--full-refresh", is_flag=True, help="Empty the tables and fill them anew.")
+@click.option("--full-refresh-table", "full_refresh_tables", multiple=True, metavar="T", help="The same for one table.")
+@click.option("--discard-history", is_flag=True, help="Consent to the full refresh of SCD 2 tables.")
+@click.option("--migrations-dir", type=click.Path(path_type=Path), metavar="DIR", help="Apply these migrations first.")
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), metavar="F.html", help="Write a report.")
+@click.option("--watch", is_flag=True, help="Keep Spark warm, and run again after every change.")
+@options.output_format
+def command(*, watch: bool, output_format: str, **flags: Any) -> None:
+    """Run one update on local Spark. FILES are onboarding files, or a pipeline's .py files."""
+    update = UpdateOptions(**{name: flags.pop(name) for name in _UPDATE_FLAGS})
+    request = runner.RunRequest(options=update, **flags)
+    _show_migrations()
+    if watch:
+        _watch(request, output_format)
+    elif not _run(request, output_format):
+        click.get_current_context().exit(1)
+
+
+def _run(request: runner.RunRequest, output_format: str) -> bool:
+    result = runner.run(request, print_progress, lambda warning: click.secho(str(warning), fg="yellow", err=True))
+    if output_format == "json":
+        print_json(as_json(result))
+    else:
+        print_summary(result)
+    if is_verbose() and (causes := [flow.exception for flow in result.update.flows if flow.exception]):
+        raise causes[0]
+    return result.update.ok
+
+
+def _watch(request: runner.RunRequest, output_format: str) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        for each in runner.watch(request, lambda: click.echo("Watching for changes. Ctrl-C stops.", err=True)):
+            try:
+                _run(each, output_format)
+            except Exception as error:
+                if not (isinstance(error, SdpMetaError | OSError) or is_spark_error(error) or is_verbose()):
+                    raise
+                click.secho(f"Error: {reason(error)}", fg="red", err=True)
+    except KeyboardInterrupt:
+        click.echo("Stopped.", err=True)
+
+
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
+def _show_migrations() -> None:
+    log, handler = logging.getLogger("sdp_meta.migrations"), _Echo()
+    context = click.get_current_context()
+    context.call_on_close(lambda level=log.level: log.setLevel(level))
+    context.call_on_close(lambda: log.removeHandler(handler))
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)

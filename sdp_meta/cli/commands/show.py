@@ -1,0 +1,27 @@
+"""`sdp-meta show`."""
+
+from pathlib import Path
+
+import click
+
+from sdp_meta.cli import options
+from sdp_meta.cli.output import print_json
+from sdp_meta.cli.rows_output import limit_option, opened, print_rows
+
+
+@click.command("show")
+@click.argument("table", required=False)
+@options.warehouse
+@options.catalog
+@options.schema
+@limit_option
+@options.output_format
+def command(*, table: str | None, warehouse: Path, catalog: str, schema: str, limit: int, output_format: str) -> None:
+    """Print a local table's rows, or, with no TABLE, the names of the tables."""
+    with opened(warehouse, catalog=catalog, schema=schema) as local:
+        if table is not None:
+            print_rows(local.read(local.full_name(table)), limit=limit, output_format=output_format)
+        elif output_format == "json":
+            print_json(local.tables())
+        else:
+            click.echo("\n".join(local.tables()))

@@ -1,0 +1,61 @@
+"""Have Spark analyse every flow, on a stand-in for the warehouse, so that even migrations change nothing."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.local import PipelineError, Warehouse
+from sdp_meta.local.jvm import tune_for_small_data
+from sdp_meta.plan import Plan
+from sdp_meta.runner.definition import Definition
+from sdp_meta.runner.request import RunRequest
+from sdp_meta.runner.running import apply_migrations
+from sdp_meta.spec import Diagnostic
+
+
+def analyse(request: RunRequest) -> list[Diagnostic]:
+    """What Spark refuses in the request's onboarding files."""
+    plan = Definition.of(request).plan
+    if plan is None:
+        return []
+    tune_for_small_data()
+    with TemporaryDirectory(prefix="sdp-meta-") as folder:
+        # Files in a warehouse are replaced and never edited, so links keep the originals safe.
+        links, real = Path(folder), Path(request.warehouse).resolve()
+        if real.is_dir():
+            shutil.copytree(real, links, symlinks=True, copy_function=os.symlink, dirs_exist_ok=True)
+            (links / "_state" / "lock").unlink(missing_ok=True)
+        request = replace(request, warehouse=links, options=replace(request.options, dry_run=True))
+        with request.open_warehouse() as warehouse:
+            try:
+                apply_migrations(warehouse, request)
+            except SdpMetaError as error:
+                return [Diagnostic("error", "bad-migration", str(error))]
+            return _refusals(plan, warehouse, request)
+
+
+def _refusals(plan: Plan, warehouse: Warehouse, request: RunRequest) -> list[Diagnostic]:
+    """An analysis stops at its first error, so after one, each table is tried alone."""
+
+    def failures(*select: str) -> list[tuple[str | None, str]]:
+        chosen = replace(request, options=replace(request.options, select=select))
+        try:
+            flows = Definition(plan=plan).update(warehouse, chosen).flows
+        except PipelineError as error:
+            return [(error.dataset, str(error))]
+        return [(flow.target, f"{flow.name}: {flow.error}") for flow in flows if flow.error]
+
+    found = failures()
+    if any(dataset for dataset, _ in found):
+        found += [each for targets in (plan.tables, plan.sinks) for t in targets for each in failures(t.name)]
+    return [_diagnostic(plan, dataset, message) for dataset, message in dict.fromkeys(found)]
+
+
+def _diagnostic(plan: Plan, dataset: str | None, message: str) -> Diagnostic:
+    origin = plan.origin_of(dataset) if dataset else None
+    if origin is None:
+        return Diagnostic("error", "analysis", message)
+    return origin.diagnostic("error", "analysis", message.removesuffix(f"\nSee {origin}."))

@@ -1,0 +1,76 @@
+"""A request's files as one pipeline, whose failures name the entry behind them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.local import FlowResult, PipelineError, UpdateOptions, UpdateResult, Warehouse, pipeline_files
+from sdp_meta.plan import Naming, Plan
+from sdp_meta.plan.validation import validated_plan
+from sdp_meta.runner.request import RunRequest
+from sdp_meta.spec import Diagnostic
+from sdp_meta.spec.documents import local_reader
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+Declare = Callable[["SparkSession"], object]
+OnFlow = Callable[[FlowResult], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    plan: Plan | None = None
+    code: Declare | None = None
+    warnings: tuple[Diagnostic, ...] = ()
+
+    @classmethod
+    def of(cls, request: RunRequest) -> "Definition":
+        """Starts no JVM. It raises with every error that validation finds."""
+        paths = [Path(request.mounts.resolve(file)) for file in request.python_files]
+        if missing := [path for path in paths if not path.is_file()]:
+            raise SdpMetaError(f"There is no file {missing[0]}.")
+        code = pipeline_files(paths) if paths else None
+        if not request.onboarding_files:
+            return cls(code=code)
+        planned = validated_plan(
+            request.onboarding_files,
+            env=request.env,
+            variables=request.variables,
+            read=local_reader(request.mounts),
+            groups=request.groups,
+            layer=request.layer,
+            naming=Naming(catalog=request.catalog, schema=request.schema),
+            migrations_dir=request.migrations_dir,
+        )
+        return cls(plan=planned.require(), code=code, warnings=tuple(planned.warnings))
+
+    def update(self, warehouse: Warehouse, request: RunRequest, on_flow: OnFlow | None = None) -> UpdateResult:
+        try:
+            result = warehouse.update(self._declare, _with_entry_settings(request), on_flow=on_flow)
+        except PipelineError as error:
+            raise PipelineError(self._located(error.dataset, str(error)), dataset=error.dataset) from error
+        flows = (replace(f, error=self._located(f.target, f.error)) if f.error else f for f in result.flows)
+        return replace(result, flows=tuple(flows))
+
+    def _declare(self, spark: "SparkSession") -> None:
+        if self.plan is not None:
+            from sdp_meta.flows import declare_plan
+
+            declare_plan(spark, self.plan)
+        if self.code is not None:
+            self.code(spark)
+
+    def _located(self, dataset: str | None, message: str) -> str:
+        origin = self.plan.origin_of(dataset) if self.plan and dataset else None
+        return f"{message.rstrip()}\nSee {origin}." if origin and str(origin) not in message else message
+
+
+def _with_entry_settings(request: RunRequest) -> UpdateOptions:
+    """An entry file that calls `declare_pipeline` takes from the configuration what the flags say."""
+    settings = {"sdp_meta.env": request.env, "sdp_meta.groups": ",".join(request.groups), "layer": request.layer}
+    settings |= {f"sdp_meta.var.{name}": value for name, value in request.variables.items()}
+    conf = {key: value for key, value in settings.items() if value}
+    return replace(request.options, conf={**conf, **request.options.conf})

@@ -1,0 +1,61 @@
+"""One run: validate, migrate, update, report."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sdp_meta.local import Warehouse
+from sdp_meta.local.jvm import tune_for_small_data
+from sdp_meta.runner.definition import Definition, OnFlow
+from sdp_meta.runner.inputs import files_under, source_paths
+from sdp_meta.runner.request import RunRequest, RunResult
+from sdp_meta.spec import Diagnostic
+
+if TYPE_CHECKING:
+    from sdp_meta.migrations import AppliedMigration
+
+_SMALL_BYTES = 50_000_000
+
+
+def run(
+    request: RunRequest, on_flow: OnFlow | None = None, on_warning: Callable[[Diagnostic], object] = lambda _: None
+) -> RunResult:
+    """A wrong definition or a failed migration raises. A failed flow is in the result."""
+    definition = Definition.of(request)
+    for warning in definition.warnings:
+        on_warning(warning)
+    if _is_small(definition, request):
+        tune_for_small_data()
+    with request.open_warehouse() as warehouse:
+        applied = apply_migrations(warehouse, request)
+        update = definition.update(warehouse, request, on_flow)
+        if request.report:
+            from sdp_meta.report import write_report
+
+            write_report(request.report, plan=definition.plan, update=update, migrations=applied, warehouse=warehouse)
+    return RunResult(plan=definition.plan, warnings=definition.warnings, migrations=applied, update=update)
+
+
+def apply_migrations(warehouse: Warehouse, request: RunRequest) -> "tuple[AppliedMigration, ...]":
+    if request.migrations_dir is None:
+        return ()
+    from sdp_meta.migrations import migrate
+
+    applied = migrate(
+        warehouse.spark,
+        request.migrations_dir,
+        catalog=request.catalog,
+        schema=request.schema,
+        variables=request.variables,
+        output_dir=None,
+        is_dbr=False,
+    )
+    return tuple(applied)
+
+
+def _is_small(definition: Definition, request: RunRequest) -> bool:
+    """The sources of hand-written code are unknown until it runs, so its mounts stand for them."""
+    sources = source_paths(definition.plan, request.mounts) if definition.plan else request.mounts.folders.values()
+    sizes = (status.st_size for _, status in files_under([*sources, Path(request.warehouse)]))
+    return all(total < _SMALL_BYTES for total in itertools.accumulate(sizes))

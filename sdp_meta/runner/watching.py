@@ -1,0 +1,77 @@
+"""Run again whenever metadata, pipeline code or input changes, on one warm Spark."""
+
+import sys
+import sysconfig
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from sdp_meta.mounts import Mounts
+from sdp_meta.runner.inputs import files_under, without_glob
+from sdp_meta.runner.request import RunRequest
+
+_POLL_SECONDS = 0.1
+_LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+Stamps = dict[str, tuple[int, int]]
+
+
+class _RecordingMounts(Mounts):
+    """Every path that a run opens passes through here, whether metadata or hand-written code names it."""
+
+    def __init__(self, mounts: Mounts) -> None:
+        super().__init__(mounts.folders)
+        self.opened: set[Path] = set()
+
+    def resolve(self, path: str) -> str:
+        resolved = super().resolve(path)
+        self.opened.add(Path(without_glob(resolved.removeprefix("file:"))).absolute())
+        return resolved
+
+
+def watch(request: RunRequest, on_idle: Callable[[], object] = lambda: None) -> Iterator[RunRequest]:
+    """The request, and then the request again after each change. The caller runs each before it asks for the next."""
+    # A cached module is trusted if it has its source's size and second.
+    sys.dont_write_bytecode = True
+    mounts, known_modules = _RecordingMounts(request.mounts), set(sys.modules)
+    request, warehouse = replace(request, mounts=mounts), Path(request.warehouse).absolute()
+    code: set[Path] = {request.migrations_dir} if request.migrations_dir else set()
+    folders = {Path.cwd(), *(Path(file).absolute().parent for file in request.files)}
+
+    def sources() -> Stamps:
+        # A module that failed to import is known to nobody.
+        nearby = (file for folder in folders for pattern in ("*.py", "*/*.py", "src/*/*.py") for file in folder.glob(pattern))
+        return _stamps({*mounts.opened, *code, *nearby}, skip=warehouse)
+
+    def tables() -> Stamps:
+        return {str(log): (log.stat().st_mtime_ns, 0) for log in warehouse.glob("*/*/*/_delta_log")}
+
+    while True:
+        began = time.time_ns()
+        yield request
+        code |= _forget_users_modules(known_modules)
+        request = replace(request, options=replace(request.options, full_refresh=False, full_refresh_tables=()))
+        # What changed during the run may have been missed by it.
+        seen = {file: stamp for file, stamp in sources().items() if stamp[0] < began} | tables()
+        on_idle()
+        _wait_for_a_settled_change(seen, lambda: sources() | tables())
+
+
+def _wait_for_a_settled_change(seen: Stamps, look: Callable[[], Stamps]) -> None:
+    previous = seen
+    while (current := look()) == seen or current != previous:
+        previous = current
+        time.sleep(_POLL_SECONDS)
+
+
+def _stamps(paths: set[Path], *, skip: Path) -> Stamps:
+    return {file: (status.st_ctime_ns, status.st_size) for file, status in files_under(paths, skip=skip)}
+
+
+def _forget_users_modules(known: set[str]) -> set[Path]:
+    files = {name: getattr(module, "__file__", None) for name, module in sys.modules.copy().items() if name not in known}
+    own = {name: Path(file) for name, file in files.items() if file and not file.startswith(_LIBRARIES)}
+    own = {name: file for name, file in own.items() if "site-packages" not in file.parts}
+    for name in own:
+        del sys.modules[name]
+    return set(own.values())

@@ -1,0 +1,163 @@
+"""A pipeline with tables and sources of its own."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from pyspark.sql import DataFrame, SparkSession
+
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.local import UpdateOptions, UpdateResult, kafka
+from sdp_meta.local.dbutils import secret_variable
+from sdp_meta.local.jvm import tune_for_small_data
+from sdp_meta.mounts import Mounts
+from sdp_meta.project import project_settings
+from sdp_meta.runner import RunRequest
+from sdp_meta.runner.definition import Declare, Definition
+from sdp_meta.runner.running import apply_migrations
+from sdp_meta.testing.comparing import differences
+from sdp_meta.testing.landing import Landing
+from sdp_meta.testing.rows import Row, collected
+from sdp_meta.testing.sandbox import SandboxMounts
+
+StrPath = str | os.PathLike[str]
+
+
+class LocalPipeline:
+    """Settings that are left out come from `[tool.sdp-meta]` in the nearest pyproject.toml at or above `project`.
+
+    The project's mounts serve its metadata only. Data is read from this pipeline's `folder`, unless `mounts` says
+    otherwise, so a test never sees or changes the project's own sample files.
+    """
+
+    def __init__(
+        self,
+        files: StrPath | Sequence[StrPath] | Declare | None = None,
+        *,
+        folder: StrPath,
+        project: StrPath = ".",
+        env: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        mounts: Mapping[str, str | Path] | None = None,
+        conf: Mapping[str, str] | None = None,
+        catalog: str | None = None,
+        schema: str | None = None,
+        groups: Sequence[str] = (),
+        migrations_dir: StrPath | None = None,
+        secrets: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> None:
+        defaults, folder = project_settings(Path(project).absolute()), Path(folder).absolute()
+        migrations = migrations_dir or defaults.get("migrations-dir")
+        request = RunRequest(
+            files=[] if callable(files) else _paths(files or defaults.get("files")),
+            warehouse=folder / "warehouse",
+            env=env or defaults.get("env"),
+            variables={**defaults.get("var", {}), **(variables or {})},
+            mounts=Mounts({**defaults.get("mount", {}), **(mounts or {})}),
+            catalog=catalog or defaults.get("catalog", "main"),
+            schema=schema or defaults.get("schema", "default"),
+            groups=groups,
+            migrations_dir=Path(migrations) if migrations else None,
+            topics=folder / "topics",
+            options=UpdateOptions(conf={**defaults.get("conf", {}), **(conf or {})}),
+        )
+        self._definition = Definition(code=files) if callable(files) else Definition.of(request)
+        self._request = replace(request, mounts=SandboxMounts(folder / "sources", mounts or {}, self._definition.plan))
+        self._secrets = {
+            secret_variable(scope, key): value for scope, keys in (secrets or {}).items() for key, value in keys.items()
+        }
+        self._last: UpdateResult | None = None
+        tune_for_small_data()
+        with ExitStack() as opening:
+            self._warehouse = opening.enter_context(self._request.open_warehouse())
+            apply_migrations(self._warehouse, self._request)
+            opening.pop_all()
+        self._landing = Landing(self._warehouse, self._definition.plan, folder)
+
+    def __enter__(self) -> "LocalPipeline":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._warehouse.close()
+
+    @property
+    def spark(self) -> SparkSession:
+        """A session that knows this pipeline's tables by their three-level names."""
+        return self._warehouse.spark
+
+    def land(self, source: str, rows: Iterable[Row] | DataFrame, *, name: str | None = None) -> None:
+        """Deliver rows as the source would: a new file (called `name`), a new snapshot, table rows or Kafka records.
+
+        `source` is a table or flow of the onboarding file, a source's path or table, or `kafka:TOPIC`.
+        """
+        self._landing.rows(source, rows, name)
+
+    def land_file(self, source: str, name: str, content: str | bytes | Path) -> None:
+        """Put one file in a source's folder, byte for byte. A Path is copied."""
+        file = self._landing.file(source, name)
+        if isinstance(content, Path):
+            shutil.copyfile(content, file)
+        else:
+            file.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def run(
+        self,
+        select: str | Sequence[str] = (),
+        *,
+        full_refresh: bool = False,
+        strict_cdc: bool = False,
+        check: bool = True,
+    ) -> UpdateResult:
+        """One update, of all tables or of those selected and what feeds them. With `check`, a failed flow fails the test."""
+        __tracebackhide__ = True
+        options = replace(
+            self._request.options,
+            select=[select] if isinstance(select, str) else select,
+            full_refresh=full_refresh,
+            discard_history=full_refresh,
+            strict_cdc=strict_cdc,
+        )
+        with mock.patch.dict(os.environ, self._secrets):
+            self._last = self._definition.update(self._warehouse, replace(self._request, options=options))
+        if check and not self._last.ok:
+            raise AssertionError("\n".join(["The update failed.", *self._last.errors]))
+        return self._last
+
+    def table(self, name: str) -> DataFrame:
+        """The name may leave out its catalog and schema, as long as it fits one table."""
+        return self._warehouse.read(self._warehouse.full_name(name))
+
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        """The table's rows, in a stable order, with timestamps in UTC. `kafka:TOPIC` gives a sink's records."""
+        if table.startswith("kafka:"):
+            records = kafka.read_records(self._landing.topics, table.removeprefix("kafka:"))
+            return [{"key": key and key.decode(), "value": value and value.decode()} for key, value in records]
+        return collected(self.table(table))
+
+    def assert_rows(self, table: str, expected: Iterable[Row]) -> None:
+        """The table has exactly these rows, in any order. Only the columns that a row names are compared."""
+        __tracebackhide__ = True
+        if lines := differences(list(expected), self.rows(table)):
+            raise AssertionError("\n".join([f"{table} differs from what was expected:", *lines]))
+
+    def rule_counts(self, table: str) -> dict[str, dict[str, int]]:
+        """For each rule on the way into the table, the rows that passed and failed in the last update."""
+        if self._last is None:
+            raise SdpMetaError("There are no rule counts before the first run().")
+        target = self._warehouse.full_name(table)
+        counts: dict[str, Counter[str]] = {}
+        for rule in (rule for flow in self._last.flows if flow.target == target for rule in flow.rules):
+            counts.setdefault(rule.name, Counter()).update(passed=rule.passed, failed=rule.failed)
+        return {name: dict(count) for name, count in counts.items()}
+
+
+def _paths(files: StrPath | Sequence[StrPath] | None) -> list[str]:
+    if not files:
+        raise SdpMetaError("Name the pipeline's files, or set `files` under [tool.sdp-meta] in pyproject.toml.")
+    return [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
