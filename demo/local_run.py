@@ -5,8 +5,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from sdp_meta.runner import RunRequest, run
-
 from demo import story
 from demo.narration import print_rows, say
 from demo.sources import FOLDER, Exhibit, Source
@@ -14,6 +12,7 @@ from sdp_meta.errors import SdpMetaError
 from sdp_meta.local import Warehouse
 from sdp_meta.mounts import Mounts
 from sdp_meta.project import project_settings
+from sdp_meta.runner import RunRequest, run
 
 _MARKER = ".sdp-meta-demo"
 _HUB_KEY = "SDP_META_SECRET_DEMO_HUB_KEY"

@@ -23,7 +23,7 @@ _KINDS: dict[str, type] = {
     "mount": dict,
     "conf": dict,
 }
-_KIND_NAMES = {list: "a list of paths", str: "a string", dict: "a table"}
+_KIND_NAMES: dict[type, str] = {list: "a list of paths", str: "a string", dict: "a table"}
 
 
 def project_settings(start: Path) -> dict[str, Any]:

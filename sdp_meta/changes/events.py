@@ -20,7 +20,7 @@ from sdp_meta.changes.values import column_list, comparable_row
 from sdp_meta.names import quote, sql_string
 
 SEQUENCE, KIND, ARRIVAL, INHERITED = "__sequence", "__kind", "__arrival", "__inherited"
-"""Beside its data, an event has these. KIND is upsert, delete or truncate. INHERITED lists paths, as `paths_in` does."""
+"""An event's other columns. KIND is upsert, delete or truncate. INHERITED lists paths, as `paths_in` does."""
 START_AT, END_AT = "__START_AT", "__END_AT"
 IS_TIED = "__is_tied"
 

@@ -22,7 +22,9 @@ limit_option = click.option(
 def opened(path: Path, *, catalog: str, schema: str, mounts: Mounts | None = None, to_write: bool = False) -> Warehouse:
     """Reading takes no lock, so it works beside a run."""
     if not to_write and not (path / "_state").is_dir():
-        raise SdpMetaError(f"There is no warehouse in {path}. Give the folder that `sdp-meta run` used: --warehouse DIR.")
+        raise SdpMetaError(
+            f"There is no warehouse in {path}. Give the folder that `sdp-meta run` used: --warehouse DIR."
+        )
     tune_for_small_data()
     return Warehouse(path, catalog=catalog, schema=schema, mounts=mounts, exclusive=to_write)
 

@@ -16,7 +16,7 @@ from sdp_meta.spec.values import Layer
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-_NOTHING = (None, "", [], {}, "{}", "null")
+_NOTHING: tuple[object, ...] = (None, "", [], {}, "{}", "null")
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ _JSON_NAMES = {"int": "integer", "bigint": "long", "smallint": "short", "tinyint
 def columns_of(spec: LayerSpec) -> DataflowSpec:
     fields = spec.model_dump(mode="json", exclude_defaults=True)
     feeds = fields.get("cdc_apply_changes_flows")
+    plain: dict[str, Any] = {column: fields[name] for name, column in rows.PLAIN_COLUMNS.items() if name in fields}
+    plain |= {"partitionColumns": fields.get("partition_columns", [""]), "clusterByAuto": spec.cluster_by_auto}
     return rows.ROW_CLASSES[spec.layer](
-        **{column: fields[name] for name, column in rows.PLAIN_COLUMNS.items() if name in fields}
-        | {"partitionColumns": fields.get("partition_columns", [""]), "clusterByAuto": spec.cluster_by_auto},
+        **plain,
         **(_bronze_source(fields) if spec.layer == "bronze" else _silver_source(fields)),
         targetFormat="delta",
         targetDetails=_as_text(_renamed(fields, rows.TARGET_KEYS)),

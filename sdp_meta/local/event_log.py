@@ -11,6 +11,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
+from sdp_meta.local.dbutils import redacted
 from sdp_meta.local.layout import Layout, write_whole
 from sdp_meta.local.results import FlowResult
 
@@ -49,7 +50,7 @@ class EventLog:
     def update_progress(self, state: str, error: BaseException | None = None) -> None:
         message = f"Update {self.update_id[:6]} is {state}."
         level = "ERROR" if state == "FAILED" else "INFO"
-        self._add("update_progress", message, {"state": state}, level=level, error=_error(error, str(error)))
+        self._add("update_progress", message, {"state": state}, level=level, error=_error(error, redacted(str(error))))
 
     def flow_progress(self, flow: FlowResult, metrics: Mapping[str, int]) -> None:
         details: dict[str, Any] = {"status": flow.status}

@@ -91,7 +91,7 @@ def activate(spark: "SparkSession") -> None:
     """Make this the session that `SparkSession.active()` and `getOrCreate()` give, in Python and in Java."""
     session_class = type(spark)
     session_class._activeSession = session_class._instantiatedSession = spark
-    java_class = session_class._get_j_spark_session_class(spark._jvm)  # type: ignore[arg-type]
+    java_class = session_class._get_j_spark_session_class(spark._jvm)
     java_class.setDefaultSession(spark._jsparkSession)
     java_class.setActiveSession(spark._jsparkSession)
 
@@ -149,7 +149,10 @@ def _launch(home: Path, small_data: bool) -> "SparkContext":
         except PySparkRuntimeError as error:
             raise SdpMetaError(f"Spark did not start:\n{log_file.read_text(errors='replace')[-2000:]}") from error
         atexit.register(_stop, gateway.proc, archive, scratch)
-        return SparkContext(conf=conf, gateway=gateway)
+        context = SparkContext(conf=conf, gateway=gateway)
+    # Its thread would print a traceback when the JVM goes.
+    context._accumulatorServer.handle_error = lambda *_: None  # type: ignore[method-assign]
+    return context
 
 
 def _stop(process: Any, archive: ClassArchive, scratch: Path) -> None:

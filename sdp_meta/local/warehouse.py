@@ -113,7 +113,7 @@ class Warehouse:
             self._resources.enter_context(FileLock(self._layout.lock, timeout=0, thread_local=False))
         except Timeout:
             raise SdpMetaError(
-                f"The warehouse {self.path} is in use by another run. Wait for it to end, or choose another --warehouse."
+                f"The warehouse {self.path} is in use by another run. Wait, or choose another --warehouse."
             ) from None
 
     @cached_property

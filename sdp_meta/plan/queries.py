@@ -172,7 +172,9 @@ class Guard:
 
 Read = FileRead | TableRead | KafkaRead | ViewRead | SnapshotRead | Comparison
 Step = Select | Where | Drop | CustomTransform | Transforms | Conform | Enforce | KeepBroken | Guard
-_IDLE_STEPS = {type(step): step for step in (Select(()), Where(()), Drop(()), Transforms(()), Enforce(()))}
+_IDLE_STEPS: dict[type, object] = {
+    type(step): step for step in (Select(()), Where(()), Drop(()), Transforms(()), Enforce(()))
+}
 
 
 @dataclass(frozen=True)

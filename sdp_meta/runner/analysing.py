@@ -58,4 +58,4 @@ def _diagnostic(plan: Plan, dataset: str | None, message: str) -> Diagnostic:
     origin = plan.origin_of(dataset) if dataset else None
     if origin is None:
         return Diagnostic("error", "analysis", message)
-    return origin.diagnostic("error", "analysis", message.removesuffix(f"\nSee {origin}."))
+    return origin.error("analysis", message.removesuffix(f"\nSee {origin}."))

@@ -41,7 +41,9 @@ class RunRequest:
         return [str(file) for file in self.files if not str(file).endswith(".py")]
 
     def open_warehouse(self) -> Warehouse:
-        return Warehouse(self.warehouse, catalog=self.catalog, schema=self.schema, mounts=self.mounts, topics=self.topics)
+        return Warehouse(
+            self.warehouse, catalog=self.catalog, schema=self.schema, mounts=self.mounts, topics=self.topics
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,7 +40,9 @@ def watch(request: RunRequest, on_idle: Callable[[], object] = lambda: None) -> 
 
     def sources() -> Stamps:
         # A module that failed to import is known to nobody.
-        nearby = (file for folder in folders for pattern in ("*.py", "*/*.py", "src/*/*.py") for file in folder.glob(pattern))
+        nearby = (
+            file for folder in folders for pattern in ("*.py", "*/*.py", "src/*/*.py") for file in folder.glob(pattern)
+        )
         return _stamps({*mounts.opened, *code, *nearby}, skip=warehouse)
 
     def tables() -> Stamps:
@@ -69,7 +71,9 @@ def _stamps(paths: set[Path], *, skip: Path) -> Stamps:
 
 
 def _forget_users_modules(known: set[str]) -> set[Path]:
-    files = {name: getattr(module, "__file__", None) for name, module in sys.modules.copy().items() if name not in known}
+    files = {
+        name: getattr(module, "__file__", None) for name, module in sys.modules.copy().items() if name not in known
+    }
     own = {name: Path(file) for name, file in files.items() if file and not file.startswith(_LIBRARIES)}
     own = {name: file for name, file in own.items() if "site-packages" not in file.parts}
     for name in own:

@@ -22,13 +22,13 @@ def transformation_for(table: str | None, given: Any, origin: Origin, resolver: 
 
 
 def _from_list(table: str, given: TransformationList, origin: Origin, resolver: Resolver) -> Any:
-    first, *others = given.by_table.get(table) or [None]
-    if first is None:
+    if not given.by_table.get(table):
         advice = did_you_mean(table, given.by_table) or f" It has: {listed(given.by_table) or 'none'}."
         message = f"{given.place.file} has no transformation whose target_table is '{table}'.{advice}"
         resolver.report("error", "unmatched-transformation", message, origin.places["table"][0])
         return BROKEN
-    if rival := next((other for other in others if other and other.value != first.value), None):
+    first, *others = given.by_table[table]
+    if rival := next((other for other in others if other.value != first.value), None):
         message = f"'{table}' already has a transformation, at {first}. Keep one."
         resolver.report("error", "duplicate-transformation", message, rival)
         return BROKEN

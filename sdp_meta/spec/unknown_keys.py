@@ -26,7 +26,7 @@ _LEFTOVERS = {
     (SnapshotChanges, "apply_as_deletes"): "A key that a snapshot lacks is deleted.",
 }
 _NO_CLOCK = "In a pipeline, validity is the snapshot's version, and the current row's end is NULL."
-_REFUSED = {
+_REFUSED: dict[tuple[type, str], str] = {
     **{(Strategy, key): _NO_CLOCK for key in ("valid_from", "valid_to", "default_valid_from", "default_valid_to")},
     (Strategy, "row_hash_field"): "A pipeline compares values, and stores no hash.",
     (Strategy, "system_info_field"): "A pipeline records its loads in the event log, not in a column.",

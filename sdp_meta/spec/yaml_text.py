@@ -73,7 +73,7 @@ class _Builder:
             raise too_deep(event.start_mark.line + 1)
         deepest_before, self.deepest = self.deepest, depth
         if kind is yaml.ScalarEvent:
-            value = _scalar(event)
+            value: Any = _scalar(event)
         else:
             value = self.mapping(event, depth) if kind is yaml.MappingStartEvent else self.sequence(depth)
         if event.anchor is not None:
@@ -106,7 +106,7 @@ class _Builder:
         items: dict[str, Any] = {}
         lines = self.result.lines_by_container[id(items)] = {}
         while type(event := self.next_event()) is not yaml.MappingEndEvent:
-            if type(event) is not yaml.ScalarEvent:
+            if not _is_scalar(event):
                 raise _refusal("A key must be plain text. Quote a value that starts with '{'.", event)
             key, end_of_key = event.value, event.end_mark.index
             if key in items:
@@ -127,6 +127,10 @@ class _Builder:
                 raise _refusal("'<<' merges a map or a list of maps.", start)
             for key in [key for key in base if key not in items]:
                 items[key], lines[key] = base[key], self.result.lines_by_container[id(base)][key]
+
+
+def _is_scalar(event: Any) -> bool:
+    return type(event) is yaml.ScalarEvent
 
 
 def _scalar(event: Any) -> str | None:

@@ -15,7 +15,7 @@ from sdp_meta.names import quote, split_name
 from sdp_meta.plan import Plan
 from sdp_meta.plan.queries import FileRead, KafkaRead, SnapshotRead, TableRead
 from sdp_meta.runner.inputs import without_glob
-from sdp_meta.spec.ddl import columns_of
+from sdp_meta.spec.ddl import parse_schema
 from sdp_meta.testing.rows import Row, as_json, as_text, collected, schema_of
 from sdp_meta.testing.sources import source_named
 
@@ -109,7 +109,7 @@ class Landing:
 
 
 def _write_csv(file: Path, rows: list[Row], schema: str | None, options: Mapping[str, str]) -> None:
-    declared = [column.name for column in columns_of(schema)] if schema else []
+    declared = [column.name for column in parse_schema(schema)] if schema else []
     columns = list(dict.fromkeys([*declared, *(name for row in rows for name in row)]))
     # With a schema, Spark takes the first line for data unless it is told otherwise.
     has_header = options.get("header", str(schema is None)).lower() == "true"

@@ -114,7 +114,7 @@ class LocalPipeline:
         strict_cdc: bool = False,
         check: bool = True,
     ) -> UpdateResult:
-        """One update, of all tables or of those selected and what feeds them. With `check`, a failed flow fails the test."""
+        """Update all tables, or those selected and what feeds them. With `check`, a failed flow fails the test."""
         __tracebackhide__ = True
         options = replace(
             self._request.options,

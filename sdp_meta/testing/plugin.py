@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def sdp_pipeline(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> "Iterator[Callable[..., LocalPipeline]]":
+def sdp_pipeline(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> "Iterator[Callable[..., LocalPipeline]]":
     """Makes pipelines, each with its own tables and sources, on one shared Spark."""
     from sdp_meta.testing.pipeline import LocalPipeline
 

@@ -2,9 +2,9 @@
 
 import base64
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timezone
-from functools import reduce
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -35,10 +35,12 @@ def schema_of(rows: Sequence[Row], known: T.StructType | None) -> T.StructType:
     fields = list(known or ())
     new = [{name: value for name, value in row.items() if name not in (known.names if known else ())} for row in rows]
     try:
-        inferred = reduce(T._merge_type, (T._infer_type(row, infer_dict_as_struct=True) for row in new), T.StructType())
+        inferred: T.DataType = T.StructType()
+        for row in new:
+            inferred = T._merge_type(inferred, T._infer_type(row, infer_dict_as_struct=True))
     except TypeError as error:
         raise SdpMetaError(f"The rows' values do not agree on a type: {error}") from error
-    fields += T.StructType.fromJson(json.loads(inferred.json().replace('Type":"void"', 'Type":"string"').replace('"type":"void"', '"type":"string"')))
+    fields += T.StructType.fromJson(json.loads(re.sub(r'(?<=[tT]ype":)"void"', '"string"', inferred.json())))
     if not fields:
         raise SdpMetaError("No rows and no schema: the source's columns are unknown.")
     return T.StructType(fields)

@@ -25,7 +25,7 @@ class Settings(_Model):
     mounts: dict[str, str] = {}
     conf: dict[str, Text] = {}
     catalog: str | None = None
-    default_schema: str | None = Field(None, alias="schema")
+    default_schema: str | None = Field(default=None, alias="schema")
     groups: Names = []
     migrations_dir: str | None = None
     secrets: dict[str, dict[str, str]] = {}
@@ -35,7 +35,7 @@ class Delivery(_Model):
     file: str | None = None
     rows: Rows | None = None
     text: str | None = None
-    copy_of: str | None = Field(None, alias="copy")
+    copy_of: str | None = Field(default=None, alias="copy")
 
     @model_validator(mode="before")
     @classmethod

@@ -11,7 +11,10 @@ from sdp_meta.testing.scenario_format import Delivery, Expected, Settings, Step,
 
 def run_scenario(file: Path) -> None:
     scenario = read_scenario(file)
-    with TemporaryDirectory(prefix="sdp-meta-") as folder, _pipeline(scenario.pipeline, file.parent, folder) as pipeline:
+    with (
+        TemporaryDirectory(prefix="sdp-meta-") as folder,
+        _pipeline(scenario.pipeline, file.parent, folder) as pipeline,
+    ):
         for number, step in enumerate(scenario.steps, 1):
             try:
                 problems = _run_step(pipeline, step, file.parent)
@@ -84,7 +87,9 @@ def _rule_problems(pipeline: LocalPipeline, expected: Expected) -> list[str]:
         for name, rule in rules.items():
             wanted = rule.model_dump(exclude_none=True)
             if name not in counts:
-                problems.append(f"{table}: the rule '{name}' counted no rows in this update.{did_you_mean(name, counts)}")
+                problems.append(
+                    f"{table}: the rule '{name}' counted no rows in this update.{did_you_mean(name, counts)}"
+                )
             elif not wanted.items() <= counts[name].items():
                 problems.append(f"{table}, rule {name}: expected {wanted}, got {counts[name]}.")
     return problems

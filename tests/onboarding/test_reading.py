@@ -129,7 +129,8 @@ def test_anchors_and_merges_share_settings():
         _csv: &csv {data_flow_group: g, source_format: cloudFiles, bronze_reader_options: {cloudFiles.format: csv}}
         flows:
           - {<<: *csv, data_flow_id: 1, source_details: {path: /a}, bronze_database: b, bronze_table: a}
-          - {<<: *csv, data_flow_id: 2, source_details: {path: /b}, bronze_database: b, bronze_table: b, data_flow_group: h}
+          - {<<: *csv, data_flow_id: 2, source_details: {path: /b}, bronze_database: b, bronze_table: b,
+             data_flow_group: h}
     """)
     assert [(table.name, table.group) for table in plan.tables] == [("main.b.a", "g"), ("main.b.b", "h")]
 

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from sdp_meta.runner import RunRequest, run
 
 from sdp_meta.local import UpdateOptions, Warehouse
 from sdp_meta.mounts import Mounts
+from sdp_meta.runner import RunRequest, run
 from tests.snapshots.deliveries import deliver, january
 from tests.strategies.tables import commits, frame, rows
 

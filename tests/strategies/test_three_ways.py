@@ -6,11 +6,11 @@ import shlex
 import pytest
 import yaml
 from click.testing import CliRunner
-from sdp_meta.runner import RunRequest, run
 
 import sdp_meta
 from sdp_meta.cli import main
 from sdp_meta.local import Warehouse
+from sdp_meta.runner import RunRequest, run
 from sdp_meta.strategies import Append, DropCreate, Historize, Truncate, Upsert
 from tests.documented import ROOT, code_blocks
 from tests.snapshots.deliveries import deliver

@@ -1,6 +1,5 @@
 """`sdp-meta migrate`. Each command reads the files before it asks for Spark, so a mistake in them costs no JVM."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,7 +10,7 @@ import click
 
 from sdp_meta import migrations
 from sdp_meta.cli import options
-from sdp_meta.cli.output import print_json, print_table
+from sdp_meta.cli.output import print_json, print_table, showing_log
 from sdp_meta.cli.session import SessionChoice, session_options
 from sdp_meta.migrations.applying import apply_tail
 from sdp_meta.migrations.folder import read_migrations, up_to
@@ -35,24 +34,11 @@ def _ledger_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return _folder(catalog(schema(session_options(function))))
 
 
-class _ToStandardError(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(record.getMessage(), err=True)
-
-
 @contextmanager
 def _spark(session: SessionChoice) -> "Iterator[SparkSession]":
     """A session that leaves it to the lease to keep runners apart, with the package's progress on show."""
-    log, handler = logging.getLogger(migrations.__name__), _ToStandardError()
-    level = log.level
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        with session.open(exclusive=False) as spark:
-            yield spark
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
+    with showing_log(migrations.__name__), session.open(exclusive=False) as spark:
+        yield spark
 
 
 @click.group("migrate")

@@ -1,6 +1,5 @@
 """`sdp-meta run`."""
 
-import logging
 import signal
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import click
 
 from sdp_meta import runner
 from sdp_meta.cli import is_verbose, options
-from sdp_meta.cli.output import print_json
+from sdp_meta.cli.output import print_json, showing_log
 from sdp_meta.cli.run_output import as_json, print_progress, print_summary
 from sdp_meta.cli.target import target_option
 from sdp_meta.errors import SdpMetaError, is_spark_error, reason
@@ -43,7 +42,7 @@ def command(*, watch: bool, output_format: str, **flags: Any) -> None:
     """Run one update on local Spark. FILES are onboarding files, or a pipeline's .py files."""
     update = UpdateOptions(**{name: flags.pop(name) for name in _UPDATE_FLAGS})
     request = runner.RunRequest(options=update, **flags)
-    _show_migrations()
+    click.get_current_context().with_resource(showing_log("sdp_meta.migrations"))
     if watch:
         _watch(request, output_format)
     elif not _run(request, output_format):
@@ -73,17 +72,3 @@ def _watch(request: runner.RunRequest, output_format: str) -> None:
                 click.secho(f"Error: {reason(error)}", fg="red", err=True)
     except KeyboardInterrupt:
         click.echo("Stopped.", err=True)
-
-
-class _Echo(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        click.echo(record.getMessage(), err=True)
-
-
-def _show_migrations() -> None:
-    log, handler = logging.getLogger("sdp_meta.migrations"), _Echo()
-    context = click.get_current_context()
-    context.call_on_close(lambda level=log.level: log.setLevel(level))
-    context.call_on_close(lambda: log.removeHandler(handler))
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)

@@ -6,7 +6,7 @@ import click
 
 from sdp_meta.cli import options
 from sdp_meta.cli.rows_output import limit_option, opened, print_rows
-from sdp_meta.migrations.statements import is_query
+from sdp_meta.migrations.statements import is_query, split_statements
 from sdp_meta.mounts import Mounts
 
 
@@ -18,8 +18,13 @@ from sdp_meta.mounts import Mounts
 @options.schema
 @limit_option
 @options.output_format
-def command(*, query: str, warehouse: Path, mounts: Mounts, catalog: str, schema: str, limit: int, output_format: str) -> None:
+def command(
+    *, query: str, warehouse: Path, mounts: Mounts, catalog: str, schema: str, limit: int, output_format: str
+) -> None:
     """Run one SQL statement on the local tables. The pipelines' event log is the table event_log."""
-    with opened(warehouse, catalog=catalog, schema=schema, mounts=mounts, to_write=not is_query(query)) as local:
+    if not (statements := split_statements(query)):
+        raise click.BadParameter("it holds no statement.", param_hint="QUERY")
+    writes = not all(map(is_query, statements))
+    with opened(warehouse, catalog=catalog, schema=schema, mounts=mounts, to_write=writes) as local:
         if (rows := local.spark.sql(query)).columns:
             print_rows(rows, limit=limit, output_format=output_format)

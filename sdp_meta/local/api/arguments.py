@@ -1,7 +1,7 @@
 """Checks on the arguments of the pipelines API."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from pyspark.sql import Column
 
@@ -54,7 +54,7 @@ def column_names(argument: str, columns: Sequence[str | Column] | None) -> tuple
 
 
 def _column_name(argument: str, column: str | Column) -> str:
-    name = column._jc.toString() if isinstance(column, Column) else text(f"Each of {argument}", column)
+    name = cast(Any, column._jc).toString() if isinstance(column, Column) else text(f"Each of {argument}", column)
     if "." not in name and "`" not in name:
         return name
     if len(parts := split_name(name)) > 1:

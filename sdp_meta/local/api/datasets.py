@@ -77,8 +77,8 @@ def _table_decorator(kind: TableKind | None) -> Callable[..., Any]:
         given = dict(zip(_TABLE_ARGUMENTS, positional, strict=False)) | named
 
         def decorate(function: QueryFunction) -> QueryFunction:
-            name = given.get("name") or function.__name__
-            table = _declare_table(kind, expectations_on(function), **given | {"name": name})
+            settings: dict[str, Any] = given | {"name": given.get("name") or function.__name__}
+            table = _declare_table(kind, expectations_on(function), **settings)
             flow = QueryFlow(
                 name=str(table.name), target=quote(*table.name.parts), function=function, defines_table=True
             )

@@ -66,7 +66,8 @@ class Registry:
         return self.find(split_name(name))
 
     def flows_by_target(self) -> dict[Target, list[Flow]]:
-        flows: dict[Target, list[Flow]] = {target: [] for target in (*self.tables.values(), *self.sinks.values())}
+        targets: list[Target] = [*self.tables.values(), *self.sinks.values()]
+        flows: dict[Target, list[Flow]] = {each: [] for each in targets}
         for flow in self.flows.values():
             target = self.find_name(flow.target)
             if not isinstance(target, Table | Sink):

@@ -79,7 +79,7 @@ class Columns:
             ).json()
         elif new := dict(leaves(evolution.extended(known, found, evolution.keep_known))).keys() - dict(leaves(known)):
             raise PipelineError(
-                f"[UNKNOWN_FIELD_EXCEPTION] New files in {self._listing.describe()} have columns that the schema lacks: "
+                f"[UNKNOWN_FIELD_EXCEPTION] New files in {self._listing.describe()} have unknown columns: "
                 f"{', '.join(sorted('.'.join(path) for path in new))}. Add them to the schema, or remove the files."
             )
 

@@ -106,7 +106,7 @@ class AutoLoader:
     def _open(self, file_format: str, schema: StructType, options: Mapping[str, str]) -> DataFrame:
         limit = {"maxfilespertrigger": self._options.get("cloudFiles.maxFilesPerTrigger") or "1000"}
         reader = (
-            self._spark.readStream.format(file_format).schema(schema).options(**options, **_STREAM_OPTIONS, **limit)
+            self._spark.readStream.format(file_format).schema(schema).options(**{**options, **_STREAM_OPTIONS, **limit})
         )
         rows = reader.option("__globPaths__", "false").load(str(self._inbox.links))
         rows = rows.select("*", rows.metadataColumn("_metadata").alias(FILE))

@@ -11,10 +11,16 @@ from sdp_meta.local.results import PipelineError
 
 _FORMATS = ("csv", "json", "xml", "parquet", "avro", "orc", "text", "binaryFile")
 _MODES = ("addNewColumns", "addNewColumnsWithTypeWidening", "rescue", "failOnNewColumns", "none")
-_OPTIONS = [
-    f"cloudFiles.{name}"
-    for name in ["format", "allowOverwrites", "backfillInterval", "cleanSource", "cleanSource.retentionDuration", "cleanSource.moveDestination", "includeExistingFiles", "inferColumnTypes", "maxBytesPerTrigger", "maxFileAge", "maxFilesPerTrigger", "partitionColumns", "schemaEvolutionMode", "schemaHints", "schemaLocation", "useStrictGlobber", "validateOptions", "useIncrementalListing", "useManagedFileEvents", "useNotifications", "fetchParallelism", "pathRewrites", "resourceTag", "region", "queueUrl", "awsAccessKey", "awsSecretKey", "roleArn", "roleExternalId", "roleSessionName", "stsEndpoint", "clientId", "clientSecret", "connectionString", "resourceGroup", "subscriptionId", "tenantId", "queueName", "client", "clientEmail", "privateKey", "privateKeyId", "projectId", "subscription", "rescuedDataColumn"]
-]
+_NAMES = """
+    format allowOverwrites backfillInterval cleanSource cleanSource.retentionDuration cleanSource.moveDestination
+    includeExistingFiles inferColumnTypes maxBytesPerTrigger maxFileAge maxFilesPerTrigger partitionColumns
+    schemaEvolutionMode schemaHints schemaLocation useStrictGlobber validateOptions useIncrementalListing
+    useManagedFileEvents useNotifications fetchParallelism pathRewrites resourceTag region queueUrl awsAccessKey
+    awsSecretKey roleArn roleExternalId roleSessionName stsEndpoint clientId clientSecret connectionString
+    resourceGroup subscriptionId tenantId queueName client clientEmail privateKey privateKeyId projectId subscription
+    rescuedDataColumn
+"""
+_OPTIONS = [f"cloudFiles.{name}" for name in _NAMES.split()]
 _KNOWN = {name.lower() for name in _OPTIONS}
 _LEFT_OUT = ("badRecordsPath", "skipRows", "singleVariantColumn")
 _FOR_THE_LISTING = (

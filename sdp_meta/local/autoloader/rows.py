@@ -70,4 +70,5 @@ def parsed_text(text: str, data_type: DataType, options: LoaderOptions) -> str:
         return f"try_cast({text} AS {type_text(data_type)})"
     formats = {key: value for key, value in options.for_spark.items() if key.endswith(("format", "locale", "timezone"))}
     cell = f"""concat('"', replace({text}, '"', '""'), '"')"""
-    return f"from_csv({cell}, {sql_string(f'value {type_text(data_type)}')}, {sql_map(formats | {'escape': chr(34)})}).value"
+    schema, settings = sql_string(f"value {type_text(data_type)}"), sql_map(formats | {"escape": '"'})
+    return f"from_csv({cell}, {schema}, {settings}).value"

@@ -35,7 +35,7 @@ class _Explained(PipelineError):
 
 
 class _NoColumnsYet(BaseException):
-    """A snapshot table that has never loaded cannot be read. No `except Exception` in a user's function may hide that."""
+    """A snapshot table that has never loaded cannot be read. A user's `except Exception` must not hide that."""
 
 
 @dataclass

@@ -66,7 +66,7 @@ def _kind(flow: CdcFlow) -> Column:
 
 def _inherited(flow: CdcFlow, shape: Shape) -> str:
     only, excepted = ({name.lower() for name in names} for names in (flow.ignore_nulls_in, flow.ignore_nulls_except))
-    conditions = {}
+    conditions: dict[str, str] = {}
     for field in shape.values:
         name = field.name.lower()
         if flow.columns_to_update is not None:

@@ -1,4 +1,4 @@
-"""AUTO CDC. Every event is kept beside the table; a batch replays the events of its own keys and applies the difference."""
+"""AUTO CDC. Every event is kept; a batch replays the events of its own keys and applies the difference."""
 
 import uuid
 from collections.abc import Sequence

@@ -21,10 +21,11 @@ def describe(error: BaseException, shim: SessionShim) -> str:
     text = _LINK.sub("", _STREAM_PREAMBLE.sub("", shim.catalog.readable(reason(error))))
     if changed := _CHANGED_SOURCE.search(text):
         folder = re.search(rf"{re.escape(str(shim.layout.root))}/([^/\s]+/[^/\s]+/[^/\s.]+)", text)
+        source = folder[1].replace("/", ".") if folder else "The source table"
         text = (
-            f"[{changed[1]}] {folder[1].replace('/', '.') if folder else 'The source table'} had rows updated or deleted "
-            f"in version {changed[2]}, and a stream takes only appends. Read its change feed (readChangeFeed), read it "
-            "in a materialized view, or skip such commits (skipChangeCommits). A full refresh of this table starts anew."
+            f"[{changed[1]}] {source} had rows updated or deleted in version {changed[2]}, and a stream takes only "
+            "appends. Read its change feed (readChangeFeed), read it in a materialized view, or skip such commits "
+            "(skipChangeCommits). A full refresh of this table starts anew."
         )
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THE_USERS)

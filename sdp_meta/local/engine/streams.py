@@ -50,7 +50,7 @@ class Stream:
         return known and read_json(self._marks_file) == self._marks
 
     def into_table(self, frame: DataFrame, state: Callable[[], FlowState], handle: BatchHandler) -> None:
-        """`handle` commits `state()` with the rows, so a batch that Spark repeats after a crash is not applied again."""
+        """`handle` commits `state()` with the rows, so a batch that Spark repeats after a crash is skipped."""
         if state().last_batch >= 0 and not (self._checkpoint / "offsets").is_dir():
             raise PipelineError(f"The checkpoint {self._checkpoint} is gone. Restore it, or refresh the table in full.")
 

@@ -53,7 +53,7 @@ class SessionShim:
         return Rewriter(self, self.catalog.current).table(name, rule)
 
     def expression(self, sql: str) -> str:
-        """A SQL expression with its subqueries and catalog functions resolved. Most have neither, and skip the parser."""
+        """The SQL with its subqueries and catalog functions resolved. Most has neither, and skips the parser."""
         functions = self.routines.names("function", self.catalog.current)
         if _MAY_NAME_CATALOG_OBJECTS.search(sql) or any(name.table in sql.lower() for name in functions):
             return Rewriter(self, self.catalog.current).expression(sql)

@@ -35,7 +35,7 @@ class DeltaLog:
     def newest_commit_mark(table_folder: Path) -> str | None:
         """Text that changes with every commit to any Delta table, and when it is made anew."""
         newest = max((table_folder / "_delta_log").glob("*[0-9].json"), default=None)
-        return newest and f"{newest}@{newest.stat().st_mtime_ns}"
+        return f"{newest}@{newest.stat().st_mtime_ns}" if newest else None
 
     def catch_up(self) -> None:
         while os.path.exists(commit := self._commit_file(self.version + 1)):

@@ -78,7 +78,7 @@ def write_parquet(frame: DataFrame, folder: Path, *, partition_by: Sequence[str]
     rows = spark._jsparkSession.internalCreateDataFrame(execution.toRdd(), frame._jdf.schema(), False)
     writer = rows.write().option("maxRecordsPerFile", _ROWS_PER_FILE)
     if partition_by:
-        writer = writer.partitionBy(spark._sc._jvm.PythonUtils.toSeq([quote(name) for name in partition_by]))  # type: ignore[union-attr]
+        writer = writer.partitionBy(spark._sc._jvm.PythonUtils.toSeq(list(partition_by)))  # type: ignore[union-attr]
     writer.parquet(str(folder))
     observed, metrics = execution.observedMetrics().iterator(), {}
     while observed.hasNext():

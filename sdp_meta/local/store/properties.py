@@ -6,10 +6,17 @@ from sdp_meta.errors import did_you_mean
 from sdp_meta.local.results import PipelineError
 
 CHANGE_FEED = "delta.enableChangeDataFeed"
-_DELTA_PROPERTIES = [
-    f"delta.{name}"
-    for name in ["appendOnly", "autoOptimize", "autoOptimize.autoCompact", "autoOptimize.optimizeWrite", "checkpointInterval", "checkpoint.writeStatsAsJson", "checkpoint.writeStatsAsStruct", "checkpointPolicy", "checkpointRetentionDuration", "columnMapping.mode", "compatibility.symlinkFormatManifest.enabled", "dataSkippingNumIndexedCols", "dataSkippingStatsColumns", "deletedFileRetentionDuration", "enableChangeDataFeed", "enableDeletionVectors", "enableExpiredLogCleanup", "enableIcebergCompatV1", "enableIcebergCompatV2", "enableIcebergCompatV3", "enableInCommitTimestamps", "enableRowTracking", "enableTypeWidening", "enableVariantShredding", "isolationLevel", "logRetentionDuration", "minReaderVersion", "minWriterVersion", "parquet.compression.codec", "randomizeFilePrefixes", "randomPrefixLength", "setTransactionRetentionDuration", "targetFileSize", "tuneFileSizesForRewrites", "universalFormat.enabledFormats"]
-]
+_NAMES = """
+    appendOnly autoOptimize autoOptimize.autoCompact autoOptimize.optimizeWrite checkpointInterval
+    checkpoint.writeStatsAsJson checkpoint.writeStatsAsStruct checkpointPolicy checkpointRetentionDuration
+    columnMapping.mode compatibility.symlinkFormatManifest.enabled dataSkippingNumIndexedCols dataSkippingStatsColumns
+    deletedFileRetentionDuration enableChangeDataFeed enableDeletionVectors enableExpiredLogCleanup
+    enableIcebergCompatV1 enableIcebergCompatV2 enableIcebergCompatV3 enableInCommitTimestamps enableRowTracking
+    enableTypeWidening enableVariantShredding isolationLevel logRetentionDuration minReaderVersion minWriterVersion
+    parquet.compression.codec randomizeFilePrefixes randomPrefixLength setTransactionRetentionDuration targetFileSize
+    tuneFileSizesForRewrites universalFormat.enabledFormats
+"""
+_DELTA_PROPERTIES = [f"delta.{name}" for name in _NAMES.split()]
 _KNOWN = {name.lower() for name in _DELTA_PROPERTIES}
 
 
@@ -30,6 +37,6 @@ def split_properties(properties: Mapping[str, str]) -> tuple[dict[str, str], dic
     for key in recorded:
         if key.lower() not in _KNOWN and not key.lower().startswith(("delta.feature.", "delta.constraints.")):
             raise PipelineError(
-                f"[DELTA_UNKNOWN_CONFIGURATION] Delta has no table property {key}.{did_you_mean(key, _DELTA_PROPERTIES)}"
+                f"[DELTA_UNKNOWN_CONFIGURATION] Delta has no property {key}.{did_you_mean(key, _DELTA_PROPERTIES)}"
             )
     return {key: value for key, value in properties.items() if key not in recorded}, recorded

@@ -18,7 +18,8 @@ _FIELD_OF_ROLE = {"quarantine": "quarantine_table", "check": "variance_checks", 
 
 def check_identities(specs: Sequence[LoadedSpec], naming: Naming) -> tuple[list[Diagnostic], set[int]]:
     """Repeated ids and main tables, and the `id()` of each spec that repeats neither."""
-    found, distinct = [], set()
+    found: list[Diagnostic] = []
+    distinct = set()
     by_id: dict[tuple[str, str | None], Origin] = {}
     by_table: dict[str, Origin] = {}
     for loaded in specs:

@@ -45,7 +45,7 @@ class Baseline:
         """Meanwhile, contracts and transforms are imported as the baseline has them."""
         path, caches = sys.path[:], sys.dont_write_bytecode
         current = _unload(self.root)
-        entries = [self.counterpart(Path(entry).absolute()) for entry in (*folders, *path)]
+        entries = [self.counterpart(entry.absolute()) for entry in (*folders, *map(Path, path))]
         sys.path[:0] = [str(entry) for entry in entries if _is_own_code(entry, self.copy)]
         sys.dont_write_bytecode = True
         try:

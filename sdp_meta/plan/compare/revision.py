@@ -58,7 +58,8 @@ class Revision:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.targets: dict[str, Target] = {target.name: target for target in (*plan.tables, *plan.sinks)}
+        targets: list[Target] = [*plan.tables, *plan.sinks]
+        self.targets = {target.name: target for target in targets}
         self.code = {
             s.transforms: _code(s.transforms, plan.origins[s.key]) for s in plan.specs.values() if s.transforms
         }

@@ -6,7 +6,7 @@ from enum import IntEnum
 from sdp_meta.spec.ddl import DataType
 
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")
-_WIDER = {"float": ("double",), "date": ("timestamp_ntz",)}
+_WIDER: dict[str, tuple[str, ...]] = {"float": ("double",), "date": ("timestamp_ntz",)}
 _WIDER |= {name: _INTEGERS[index + 1 :] for index, name in enumerate(_INTEGERS)}
 _DECIMAL = re.compile(r"decimal\((\d+),(\d+)\)")
 

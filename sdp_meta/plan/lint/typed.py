@@ -20,7 +20,7 @@ def after_python(rows: Columns, spec: LayerSpec, check: Expressions, *, keep: Se
         contract = contract_of(spec.contract, check.origin) if spec.contract else None
     except SdpMetaError:  # The plan's own checks report it.
         return UNKNOWN
-    given = {each.name: each.type and str(each.type) for each in rows.known.values()}
+    given = {each.name: str(each.type) if each.type else None for each in rows.known.values()}
     fit = chain.check(given or None, contract, source_name=rows.holder, partial=not rows.complete)
     at = "transforms" if spec.transforms else "contract"
     check.found += [check.origin.error("contract-mismatch", problem, at) for problem in fit.problems]
