@@ -58,6 +58,7 @@ def results(estate):
         ),
         bronze("rides", rides),
     )
+    estate.warehouse.spark.sql("CREATE SCHEMA lab.out")
     first = estate.update()
     estate.land("before", "id at", (3, None))
     estate.land("now", "id at", (4, None))

@@ -37,3 +37,7 @@ def flow(result, name):
 def succeeded(result):
     assert result.ok, result.errors
     return result
+
+
+def commits(warehouse):
+    return sorted(warehouse.path.glob("*/*/*/_delta_log/*.json"))

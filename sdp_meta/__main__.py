@@ -1,0 +1,4 @@
+from sdp_meta.cli import main
+
+if __name__ == "__main__":
+    main()
