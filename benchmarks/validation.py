@@ -1,20 +1,21 @@
-"""The CPU time of `sdp-meta validate` on generated estates, start-up included.
+"""The time of `sdp-meta validate` on generated estates, start-up included.
 
 Every entry has a bronze table with a schema file, rules and a quarantine table, and a silver SCD 2 table with rules and
 a transformation. No two entries share a column name, a rule or a file, apart from the one list of transformations.
 """
 
-import argparse
 import json
-import os
 import subprocess
 import sys
-from itertools import product
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import yaml
+
+from benchmarks.measuring import REPEATS, Figure, seconds
 
 
 def entry(n: int, suffix: str, environments: list[str]) -> dict:
@@ -82,36 +83,17 @@ def write_estate(folder: Path, entries: int, suffix: str = "json", environments:
     return folder / f"onboarding.{suffix}"
 
 
-def cpu_seconds(file: Path, bytecode: str) -> float:
-    """Of one process, which must find the estate valid and give no warning."""
-    command = [sys.executable, "-c", "from sdp_meta.cli import main; main()", "validate", "--strict", file.name]
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
-    before = os.times()
-    subprocess.run(command, cwd=file.parent, env=environment, check=True, stdout=subprocess.DEVNULL)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
-
-
-def measure(entries: int, suffix: str, environments: list[str], repeats: int, bytecode: str) -> float:
+def _seconds(entries: int, suffix: str) -> float:
+    """Of a whole process, which must find the estate valid and give no warning."""
     with TemporaryDirectory() as folder:
-        file = write_estate(Path(folder), entries, suffix, tuple(environments))
-        return median(cpu_seconds(file, bytecode) for _ in range(repeats))
+        file = write_estate(Path(folder), entries, suffix)
+        command = [sys.executable, "-m", "sdp_meta", "validate", "--strict", file.name]
+        run = partial(subprocess.run, command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        return median(seconds(run) for _ in range(REPEATS))
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entries", type=int, nargs="+", default=[1, 1000, 10_000])
-    parser.add_argument("--formats", nargs="+", choices=["json", "yml"], default=["json", "yml"])
-    parser.add_argument("--environments", nargs="+", default=["dev"])
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args(arguments)
-    print("| Entries | Format | Environments | CPU seconds, median |\n|---|---|---|---|")
-    with TemporaryDirectory() as bytecode:
-        measure(1, "json", options.environments, 1, bytecode)  # Compiles the modules, as installing with pip does.
-        for suffix, entries in product(options.formats, options.entries):
-            seconds = measure(entries, suffix, options.environments, options.repeats, bytecode)
-            print(f"| {entries:,} | {suffix} | {len(options.environments)} | {seconds:.2f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def validate() -> Iterator[Figure]:
+    for suffix in ("json", "yml"):
+        small, large = _seconds(1000, suffix), _seconds(10_000, suffix)
+        yield Figure(f"validate, 1,000 entries in .{suffix}", small, "the budget", 2.0, at_most=1)
+        yield Figure(f"validate, 10,000 entries in .{suffix}", large, "1,000 entries", small, at_most=12)

@@ -14,6 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from sdp_meta.local.dbutils import redacted
 from sdp_meta.local.layout import Layout, write_whole
 from sdp_meta.local.results import FlowResult
+from sdp_meta.local.store.parquet import literal_path
 
 _SCHEMA = """
     id STRING,
@@ -30,7 +31,7 @@ _PIPELINE = "local"
 
 def read_event_log(spark: SparkSession, layout: Layout) -> DataFrame:
     layout.event_log.mkdir(exist_ok=True)
-    return spark.read.schema(_SCHEMA).option("__globPaths__", "false").json(str(layout.event_log))
+    return spark.read.schema(_SCHEMA).json(literal_path(layout.event_log))
 
 
 class EventLog:

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sdp_meta.local.layout import write_whole
 from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store.parquet import literal_path
 from sdp_meta.names import sql_string
 
 _RECORD = "key BINARY, value BINARY, topic STRING, partition INT, offset BIGINT, timestamp TIMESTAMP, timestampType INT"
@@ -31,7 +32,9 @@ def read_topic_folders(spark: SparkSession, topics: Path, options: Mapping[str, 
     else:
         raise PipelineError("Without a broker, a Kafka source needs the option subscribe or subscribePattern.")
     topics.mkdir(parents=True, exist_ok=True)
-    return spark.readStream.schema(_RECORD).option("recursiveFileLookup", "true").json(str(topics)).where(wanted)
+    return (
+        spark.readStream.schema(_RECORD).option("recursiveFileLookup", "true").json(literal_path(topics)).where(wanted)
+    )
 
 
 def topic_folder(topics: Path, topic: str) -> Path:

@@ -132,7 +132,7 @@ class _Compiler:
         steps: list[Step] = [self.bookkeeping]
         if self.quality.moved:
             exempt = Where((f"NOT coalesce({self.exempt}, false)",) if self.exempt else ())
-            steps = [exempt, KeepBroken(self.quality.moved), self.bookkeeping]
+            steps = [exempt, KeepBroken(self.quality.moved)]  # The text of a failed cast stays, in CAST_ERRORS.
         # Copying passes appended rows by, as it always has. Moving cannot, or they would be lost.
         sources = [each for each in self.inputs.all if self.quality.moved or not each.appended]
         flows = tuple(

@@ -37,6 +37,8 @@ def parse_yaml(text: str) -> YamlText:
         return _Builder(text).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first.
+            raise too_deep(line) from None
         advice = "Check the indentation, and quote a value that starts with '{' or '*', or holds ': '."
         raise UnreadableTextError(f"Not valid YAML: {error.problem}. {advice}", line=line) from None
     except yaml.YAMLError as error:

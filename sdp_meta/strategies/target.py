@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sdp_meta.frames import path_format
-from sdp_meta.names import quote, split_name
+from sdp_meta.names import quote, split_name, sql_string
 from sdp_meta.strategies.results import LoadError
 
 _NO_TABLE_AT_PATH = re.compile(r"PATH_NOT_FOUND|DELTA_(PATH_DOES_NOT_EXIST|MISSING_DELTA_TABLE|TABLE_NOT_FOUND)")
@@ -42,7 +42,12 @@ class Target:
         schema = "" if self._path else quote(*split_name(self.sql_name)[:-1])
         if schema and not self.spark.catalog.databaseExists(schema):
             self.spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-        self._writer(rows).using("delta").create()
+        try:
+            self._writer(rows).using("delta").create()
+        except AnalysisException as error:
+            if self._path and "TABLE_OR_VIEW_ALREADY_EXISTS" in str(error):
+                raise LoadError("the folder holds other files, and is not a Delta table.") from error
+            raise
 
     def recreate(self, rows: DataFrame) -> None:
         self._replace(self._writer(rows).using("delta"), rows, partitions=[])
@@ -62,15 +67,19 @@ class Target:
         partitions, clusters = detail["partitionColumns"], detail.get("clusteringColumns") or []
         if lost := [name for name in partitions if name not in rows.columns]:
             raise LoadError(f"auto_shrink would drop {', '.join(lost)}, by which the table is partitioned.")
+        settings = {**detail["properties"], "comment": detail["description"]}
+        kept = {
+            key: value for key, value in settings.items() if value is not None and not _MANAGED_PROPERTY.fullmatch(key)
+        }
+        if clusters:
+            self._replace_clustered(rows, clusters, kept)
+            return
         writer = self._writer(rows).using("delta")
-        for name, value in {**detail["properties"], "comment": detail["description"]}.items():
-            if value is not None and not _MANAGED_PROPERTY.fullmatch(name):
-                writer = writer.tableProperty(name, value)
+        for name, value in kept.items():
+            writer = writer.tableProperty(name, value)
         if partitions:
             writer = writer.partitionedBy(*(F.col(quote(name)) for name in partitions))
-        if clusters and not hasattr(writer, "clusterBy"):
-            raise LoadError("widening or dropping a column of a clustered table needs Spark 4.")
-        self._replace(writer.clusterBy(*clusters) if clusters else writer, rows, partitions=partitions)
+        self._replace(writer, rows, partitions=partitions)
 
     def merge(self, changes: DataFrame, clauses: str) -> None:
         """Run a MERGE of `change` into `stored`."""
@@ -95,6 +104,15 @@ class Target:
                 raise
             by_path = rows.write.format("delta").mode("overwrite").partitionBy(partitions)
             by_path.options(overwriteSchema="true", userMetadata=self._tag).save(self._detail()["location"])
+
+    def _replace_clustered(self, rows: DataFrame, clusters: list[str], settings: dict[str, str]) -> None:
+        """Delta takes clustering for a replaced table from SQL only."""
+        comment = f"COMMENT {sql_string(settings.pop('comment'))}" if "comment" in settings else ""
+        pairs = ", ".join(f"{sql_string(key)} = {sql_string(value)}" for key, value in settings.items())
+        columns = ", ".join(name if "." in name or "`" in name else quote(name) for name in clusters)
+        layout = f"CLUSTER BY ({columns}) {comment} {f'TBLPROPERTIES ({pairs})' if pairs else ''}"
+        with self._view(rows) as view:
+            self.spark.sql(f"REPLACE TABLE {self.sql_name} USING delta {layout} AS SELECT * FROM {view}")
 
     def _writer(self, rows: DataFrame) -> Any:
         return rows.writeTo(self.sql_name).option("userMetadata", self._tag)

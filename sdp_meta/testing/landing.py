@@ -11,6 +11,7 @@ from pyspark.sql.types import StructType
 
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.local import Warehouse, kafka
+from sdp_meta.local.store.parquet import literal_path
 from sdp_meta.names import quote, split_name
 from sdp_meta.plan import Plan
 from sdp_meta.plan.queries import FileRead, KafkaRead, SnapshotRead, TableRead
@@ -81,7 +82,6 @@ class Landing:
         name = self._warehouse.namespace.table(split_name(source.table))
         stored = self._warehouse.read(source.table).schema if str(name) in self._warehouse.tables() else None
         if stored is None:
-            spark.sql(f"CREATE CATALOG IF NOT EXISTS {quote(name.parts[0])}")
             spark.sql(f"CREATE SCHEMA IF NOT EXISTS {quote(*name.parts[:2])}")
         writer = self._frame(rows, stored).write.mode(mode).option("mergeSchema", "true")
         if "readchangefeed" in map(str.lower, source.options):
@@ -105,7 +105,7 @@ class Landing:
         self._scratch.mkdir(exist_ok=True)
         file = self._scratch / f"{next(self._numbers)}.json"
         file.write_text("".join(as_json(row) + "\n" for row in rows), encoding="utf-8")
-        return reader.schema(schema).options(mode="FAILFAST", __globPaths__="false").json(str(file))
+        return reader.schema(schema).option("mode", "FAILFAST").json(literal_path(file))
 
 
 def _write_csv(file: Path, rows: list[Row], schema: str | None, options: Mapping[str, str]) -> None:

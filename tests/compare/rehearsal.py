@@ -87,7 +87,8 @@ class Rehearsal:
         return self.warehouse.read(self.table(case, name)).select(case.column).collect()
 
     def _succeed(self, entries, **options):
-        assert self.update(entries, **options) == ""
+        errors = self.update(entries, **options)
+        assert not errors, errors
 
     def _land(self, cases, rows):
         for case in cases:

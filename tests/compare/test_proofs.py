@@ -73,10 +73,13 @@ CASES = [
     Case(
         "skipping",
         SKIPPING,
-        {"bronze_partition_columns": ["op"]},
+        MOVED,
         {"b.t": REFRESH, "s.t": REPLAYS},
-        error="PARTITION_COLUMNS",
-        refreshed={"b.t": "b c"},
+        error="The source was",
+        refreshed={"b.t": "z"},
+    ),
+    Case(
+        "reshaped", SKIPPING, {"bronze_partition_columns": ["op"]}, {"b.t": REFRESH, "s.t": REFRESH}, error="PARTITION"
     ),
     Case("sink_column", e.SINKING, EXTRA, {"b.t": SAFE, "out": REFRESH}, {"out": "a b"}, error="schema"),
     Case("renamed", e.SCD2, {"bronze_table": "u"}, {"b.t": LEAVES, "b.u": SAFE}, {"b.t": "a b", "b.u": "b c"}),
@@ -122,13 +125,14 @@ def test_the_outcome(rehearsal, case):
 
 
 def test_a_reader_that_skips_changes_takes_the_reloaded_rows_again(rehearsal):
-    assert rehearsal.values(BY_NAME["skipping"], ["s.t"]) == {"s.t": "a b b c"}
+    assert rehearsal.values(BY_NAME["skipping"], ["s.t"]) == {"s.t": "a b z"}
 
 
-def test_a_refresh_breaks_the_stream_downstream_until_that_is_refreshed_too(rehearsal):
-    case = BY_NAME["upstream"]
+@pytest.mark.parametrize("name", ["upstream", "reshaped"])
+def test_a_refresh_breaks_the_stream_downstream_until_that_is_refreshed_too(rehearsal, name):
+    case = BY_NAME[name]
     entries, (first, second) = [rehearsal.entry(case, case.changed)], (rehearsal.table(case, t) for t in case.verdicts)
-    assert "upstream_s.t" in rehearsal.update(entries, full_refresh_tables=[first])
+    assert f"{name}_s.t" in rehearsal.update(entries, full_refresh_tables=[first])
     assert rehearsal.update(entries, full_refresh_tables=[first, second]) == ""
     assert rehearsal.values(case, case.verdicts) == {"b.t": "b c", "s.t": "b c"}
 

@@ -37,7 +37,7 @@ def test_every_resource_loads_and_every_reference_resolves_in_both_targets(root)
         (f"{JOB}/tasks/0/environment_key", REMOVED, "environment exists"),
         (f"{JOB}/tasks/0/pipeline_task", {"pipeline_id": "1"}, "one kind of task"),
         (f"{JOB}/tasks/0/python_wheel_task/named_parameters", {"a": "b"}, "one parameter style"),
-        (f"{JOB}/tasks/0/python_wheel_task/entry_point", "run", "entry point exists"),
+        (f"{JOB}/tasks/0/python_wheel_task/entry_point", "start", "entry point exists"),
         (f"{JOB}/tasks/3/pipeline_task/pipeline_id", "${resources.pipelines.sale.id}", "resources.pipelines.sale.id"),
         (f"{JOB}/max_concurrent_runs", REMOVED, "one run at a time"),
         (f"{PIPELINE}/configuration/flag", True, "configuration is text"),

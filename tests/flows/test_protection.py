@@ -1,6 +1,8 @@
 import pytest
 
 from sdp_meta import SdpMetaError
+from sdp_meta.local.layout import Layout
+from sdp_meta.local.store.table import StoredTable
 from tests.flows.estate import VOLUME, bronze, files, quarantine, silver
 
 COMMENT = 'It\'s `odd`, "very"; ${env:HOME} \\ ../.. MASK x -- ü\n)'
@@ -54,18 +56,24 @@ def test_comments_stay_text(estate, result):
     assert {path.name for path in estate.folder.iterdir()} == {"in", "onboarding.json", "warehouse"}
 
 
-def test_a_row_filter_and_a_mask_apply_to_readers(estate, result):
-    assert estate.rows("lab.bronze.guarded") == [(1, "hidden 1"), (2, "hidden 2")]
+def protection(estate, name):
+    """The shim checks and records filters and masks. It shows every reader all the rows."""
+    recorded = StoredTable(Layout(estate.warehouse.path), estate.warehouse.namespace.table(name)).state.recorded
+    return recorded.get("row_filter"), recorded["masks"]
 
 
-def test_quarantine_shows_no_more_than_the_main_table(estate, result):
-    assert estate.rows("lab.bad.guarded", "id", "ssn", "_errors.name") == [(-4, "hidden -4", ["positive"])]
+def test_a_row_filter_and_a_mask_reach_the_table(estate, result):
+    assert protection(estate, "lab.bronze.guarded") == ("ROW FILTER lab.sec.low ON (id)", {"ssn": "lab.sec.hide"})
+    assert result.warnings == []
 
 
-def test_history_is_masked_wherever_it_is_stored(estate, result):
-    assert estate.rows("lab.silver.versions") == [(1, "hidden 1", "x", 1, None)]
-    assert estate.rows("lab.bronze.staff_history") == [(1, "hidden 1", 1, None)]
-    assert estate.rows("lab.bronze.staff", "ssn", "_META_active") == [("hidden 1", True)]
+@pytest.mark.parametrize("name", ["bad.guarded", "silver.versions", "bronze.staff_history", "bronze.staff"])
+def test_quarantine_and_history_are_masked_too(estate, result, name):
+    assert protection(estate, f"lab.{name}")[1] == {"ssn": "lab.sec.hide"}
+
+
+def test_a_masked_history_keeps_its_columns_and_rows(estate, result):
+    assert estate.rows("lab.silver.versions") == [(1, "111", "x", 1, None)]
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_a_value_that_does_not_fit_is_rescued(estate, results):
 
 def test_a_backfill_is_read_once_in_the_columns_that_the_stream_has(estate, results):
     rows = estate.rows("lab.bronze.filled", "id", "at", "_rescued_data", "file LIKE '%.json'")
-    assert rows == [(1, '{"x":1}', None, True), (2, '{"x":2}', None, True), (4, None, None, True)]
+    assert rows == [(1, '{"x":1}', None, True), (2, '{"x": 2}', None, True), (4, None, None, True)]
 
 
 def test_a_second_update_takes_only_new_input(results):

@@ -48,7 +48,9 @@ CASES = {
     ),
     "json_schema": Case(
         "json",
-        {"1.json": '{"id": 1, "at": ""}\n{"id": "x", "at": null, "more": [1]}\n{"id": 3, "at": "2025-01-02T03:04:05Z"}'},
+        {
+            "1.json": '{"id": 1, "at": ""}\n{"id": "x", "at": null, "more": [1]}\n{"id": 3, "at": "2025-01-02T03:04:05Z"}'
+        },
         "id int, at string, _rescued_data string",
         [(1, None, {"at": ""}), (3, str(datetime(2025, 1, 2, 3, 4, 5)), None), (None, None, {"id": "x", "more": [1]})],
         options=RESCUE,
@@ -69,11 +71,21 @@ CASES = {
         [(1, None, None)],
         options={"cloudFiles.schemaHints": "a INT, c DATE"},
     ),
-    "add_new": Case("json", ONE, "a string, _rescued_data string, b string", [("1", None, None), ("2", None, "x")], WIDER),
-    "rescue": Case("json", ONE, "a string, _rescued_data string", [("1", None), ("2", {"b": "x"})], WIDER, {MODE: "rescue"}),
+    "add_new": Case(
+        "json", ONE, "a string, _rescued_data string, b string", [("1", None, None), ("2", None, "x")], WIDER
+    ),
+    "rescue": Case(
+        "json", ONE, "a string, _rescued_data string", [("1", None), ("2", {"b": "x"})], WIDER, {MODE: "rescue"}
+    ),
     "none": Case("json", ONE, "a string", [("1",), ("2",)], WIDER, {MODE: "none"}),
     "fail_on_new": Case(
-        "json", ONE, "a string, _rescued_data string", [("1", None)], WIDER, {MODE: "failOnNewColumns"}, error="unknown columns: b"
+        "json",
+        ONE,
+        "a string, _rescued_data string",
+        [("1", None)],
+        WIDER,
+        {MODE: "failOnNewColumns"},
+        error="unknown columns: b",
     ),
     "csv_by_header": Case(
         "csv",
@@ -114,7 +126,9 @@ CASES = {
         [("2025-01-01", "a%20b.json", f"{VOLUME}/folders/day=2025-01-01/a%20b.json")],
         select=("day", "_metadata.file_name AS name", "_metadata.file_path AS path"),
     ),
-    "filtered": Case("text", {"1.txt": "a", "1.log": "b"}, "value string", [("a",)], options={"pathGlobFilter": "*.txt"}),
+    "filtered": Case(
+        "text", {"1.txt": "a", "1.log": "b"}, "value string", [("a",)], options={"pathGlobFilter": "*.txt"}
+    ),
     "overwritten": Case("text", {"1.txt": "a"}, "value string", [("a",)], {"1.txt": "b"}),
     "overwrites_allowed": Case(
         "text", {"1.txt": "a"}, "value string", [("a",), ("b",)], {"1.txt": "b"}, {"cloudFiles.allowOverwrites": "true"}

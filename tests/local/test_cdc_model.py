@@ -21,7 +21,13 @@ MODES = {
 def random_events(rng):
     """Each key has a history of its own, so one run tries hundreds. Some events come twice."""
     events = [
-        {"id": key, "seq": seq, "gone": rng.random() < 0.2, "a": rng.choice("xy") if rng.random() < 0.7 else None, "b": rng.choice([1, 2, None])}
+        {
+            "id": key,
+            "seq": seq,
+            "gone": rng.random() < 0.2,
+            "a": rng.choice("xy") if rng.random() < 0.7 else None,
+            "b": rng.choice([1, 2, None]),
+        }
         for key in range(KEYS)
         for seq in rng.sample(range(20), rng.randint(1, 8))
     ]
@@ -62,7 +68,9 @@ def stages(tmp_path_factory):
         dlt.view(lambda: json_stream(spark, folder / "in", "id INT, a STRING, b INT, seq INT, gone BOOLEAN"), name="v")
         for name, arguments in MODES.items():
             dlt.create_streaming_table(name)
-            dlt.apply_changes(name, "v", ["id"], "seq", apply_as_deletes="gone", except_column_list=["seq", "gone"], **arguments)
+            dlt.apply_changes(
+                name, "v", ["id"], "seq", apply_as_deletes="gone", except_column_list=["seq", "gone"], **arguments
+            )
 
     found = []
     with Warehouse(folder / "warehouse") as warehouse:

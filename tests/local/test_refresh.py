@@ -15,7 +15,9 @@ def test_a_failed_flow_rolls_back_and_skips_its_dependants_while_others_finish(w
         def declare(spark):
             import dlt
 
-            checked = dlt.expect_or_fail("small", f"id < {limit}")(lambda: json_stream(spark, tmp_path / "in", "id INT"))
+            checked = dlt.expect_or_fail("small", f"id < {limit}")(
+                lambda: json_stream(spark, tmp_path / "in", "id INT")
+            )
             dlt.table(checked, name="checked")
             dlt.table(lambda: dlt.read("checked"), name="dependant")
             dlt.table(lambda: json_stream(spark, tmp_path / "in", "id INT"), name="other")
@@ -40,7 +42,9 @@ def test_history_survives_until_its_owner_lets_it_go(warehouse, tmp_path):
             import dlt
 
             dlt.view(lambda: json_stream(spark, tmp_path / "in", "id INT, v STRING, seq INT"), name="source")
-            dlt.table(lambda: dlt.read_stream("source"), name="kept", table_properties={"pipelines.reset.allowed": "false"})
+            dlt.table(
+                lambda: dlt.read_stream("source"), name="kept", table_properties={"pipelines.reset.allowed": "false"}
+            )
             dlt.create_streaming_table("history")
             dlt.apply_changes("history", "source", list(keys), "seq", stored_as_scd_type=2)
             dlt.table(lambda: dlt.read_stream("history"), name="reader")

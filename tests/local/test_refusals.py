@@ -50,6 +50,7 @@ REFUSED = {
     "badRecordsPath": "table('t', lambda: loader(badRecordsPath='x', **{'cloudFiles.format': 'csv'}))",
     "Add --mount s3://bucket=": "table('t', lambda: spark.read.json('s3://bucket/x'))",
     "SDP_META_SECRET_A_B": "dbutils.secrets.get('a', 'b')",
+    "use get_json_object": "table('t', lambda: spark.sql(\"SELECT j:a FROM VALUES ('{}') AS v(j)\"))",
     "no dbutils.fs": "dbutils.fs.ls('/')",
     r"ZeroDivisionError.*pipeline.py:11": "table('t', lambda: 1 / 0)",
 }

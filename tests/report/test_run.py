@@ -69,7 +69,7 @@ def text_under(page, heading):
 
 
 def test_the_failure_is_named(page):
-    assert "small" in text_under(page, "b.strict")
+    assert "small" in text_under(page, "main.b.strict")
     assert "main.b.strict strict failed" in text_under(page, "Flows")
 
 

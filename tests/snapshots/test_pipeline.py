@@ -191,8 +191,13 @@ def test_day_one_stops_no_other_feed_whatever_depends_on_the_empty_folder(tmp_pa
         downstream = silver(name, ["id", "v"])
         return feed(name, bronze_apply_changes_from_snapshot=None, bronze_strategy=settings, **downstream)
 
-    quarantined = {**FEEDS[4], **silver("ruled", ["id", "v"])}
+    current = {"select_exp": ["id", "v"], "where_clause": ["__END_AT IS NULL"]}
+    quarantined = {**FEEDS[4], **silver("ruled", [], silver_transformation=current)}
     feeds = [strategy("kept", type="historize", key="id"), strategy("newest", type="truncate"), quarantined, feed("ok")]
+    # A quarantine and a materialized view have no columns before the first file, unless a schema gives them.
+    for entry in feeds[1:3]:
+        entry["source_details"] = entry["source_details"] | {"source_schema": "id STRING, v STRING"}
+    (tmp_path / "in/ruled").mkdir(parents=True)
     deliver(tmp_path, "in/ok/v1.csv", "id,v\n1,a\n")
     files, mounts = (
         [str(deliver(tmp_path, "onboarding.yml", yaml.safe_dump(feeds)))],

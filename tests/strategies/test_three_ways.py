@@ -73,7 +73,7 @@ def loaded(tmp_path_factory):
 def test_the_same_columns_and_current_rows(loaded, strategy, way):
     table = loaded[0].read(f"{way}.{strategy}")
     current = table.where("_META_active") if strategy == "historize" else table
-    assert [name for name in table.columns if not name.startswith("_META")] == ["id", "v", "n"]
+    assert [name for name in table.columns if not name.startswith(("_META", "_rescued_data"))] == ["id", "v", "n"]
     assert rows(current, "id, v, n") == sorted(CASES[strategy][2], key=repr)
 
 

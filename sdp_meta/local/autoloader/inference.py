@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.types import ArrayType, DataType, StringType, StructField, StructType
 
 from sdp_meta.local.autoloader.options import LoaderOptions
+from sdp_meta.local.store.parquet import literal_path
 from sdp_meta.local.store.schemas import plain
 from sdp_meta.local.tuning import private_session
 
@@ -33,7 +34,6 @@ class Inspector:
         """Without `typed`, every column of a text format is a string."""
         file_format = self._options.format
         options = self._options.for_spark | {
-            "__globPaths__": "false",
             "recursivefilelookup": "true",
             "mergeschema": "true",
             "inferschema": str(typed).lower(),
@@ -43,7 +43,7 @@ class Inspector:
             files = files[:1]
         size = sum(file.stat().st_size for file in files)
         reader = self._session(size).read.format(file_format).options(**options)
-        schema = _one_spelling(plain(reader.load([str(file) for file in files]).schema))
+        schema = _one_spelling(plain(reader.load([literal_path(file) for file in files]).schema))
         if typed or file_format not in ("json", "xml"):
             return schema
         return StructType([StructField(name, StringType()) for name in schema.names])

@@ -20,7 +20,7 @@ from sdp_meta.local.autoloader.rows import DELIVERY, FILE, RESCUED, Layout, Read
 from sdp_meta.local.ddl import type_text
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.session.definition import StreamInput
-from sdp_meta.local.store.parquet import empty_stream
+from sdp_meta.local.store.parquet import empty_stream, literal_path
 from sdp_meta.mounts import Mounts, is_remote
 from sdp_meta.names import quote, sql_string
 
@@ -108,7 +108,7 @@ class AutoLoader:
         reader = (
             self._spark.readStream.format(file_format).schema(schema).options(**{**options, **_STREAM_OPTIONS, **limit})
         )
-        rows = reader.option("__globPaths__", "false").load(str(self._inbox.links))
+        rows = reader.load(literal_path(self._inbox.links))
         rows = rows.select("*", rows.metadataColumn("_metadata").alias(FILE))
         return rows.selectExpr("*", f"CAST({_in_inbox(1)} AS INT) AS {DELIVERY}")
 

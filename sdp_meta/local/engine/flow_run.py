@@ -113,6 +113,7 @@ class TableFlowRun(FlowRun[AnyFlow]):
 
     def start(self, frame: DataFrame | None) -> None:
         """An Auto Loader may have found new columns since the analysis."""
+        self.writer.state.flow(self.key)  # Known from the first commit on, so that it needs none of its own.
         if frame is not None:
             self.prepare(frame)
         self.writer.widen_stored_files(self.pipeline.shim.spark)

@@ -38,7 +38,7 @@ def _install_names() -> None:
     wrap(DataFrame, "writeTo mergeInto", _named("MergeIntoTable"))
     wrap(DataFrameWriter, "insertInto", _named("InsertIntoTable"))
     wrap(DataFrameWriter, "saveAsTable", _named("SaveAsTable"))
-    wrap(DataStreamWriter, "toTable", _named("InsertIntoTable"))
+    wrap(DataStreamWriter, "toTable", _stream_to_table)
     wrap(Catalog, "getTable listColumns refreshTable getTableProperties", _named("DescribeRelation"))
     wrap(Catalog, "createTable dropTable truncateTable", _named("CreateTableHeader"))
     wrap(Catalog, "tableExists", _table_exists)
@@ -140,6 +140,15 @@ def _invoke_function(original: Callable[..., Any], name: str, *args: Any) -> Any
 
 def _named(rule: str) -> Hook:
     return lambda call, name, *args, **kwargs: call.original(call.shim.table_name(name, rule), *args, **kwargs)
+
+
+def _stream_to_table(call: Call, tableName: str, *args: Any, **kwargs: Any) -> Any:
+    """Delta's `toTable` fails on a table that it has just created in a schema with a location, so the path is used."""
+    shim = call.shim
+    name, table = shim.table_name(tableName, "InsertIntoTable"), shim.catalog.current.table(tableName)
+    if shim.catalog.holds("table", table) or not shim.layout.schema(table.namespace).is_dir():
+        return call.original(name, *args, **kwargs)
+    return call.receiver.start(str(shim.layout.table(table)), *args, **kwargs)
 
 
 def _paths(call: Call, paths: Any) -> Any:

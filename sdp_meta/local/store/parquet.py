@@ -3,6 +3,7 @@
 import atexit
 import functools
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -58,16 +59,20 @@ def _no_files() -> str:
     return folder
 
 
+def literal_path(path: Path) -> str:
+    """Spark takes every path for a glob, and a stream would silently find nothing in `data [old]`."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", str(path))
+
+
 def read_parquet(
     spark: SparkSession, files: Sequence[Path], schema: StructType, *, partitioned_under: Path | None = None
 ) -> DataFrame:
     if not files:
         return empty_frame(spark, schema)
-    # A bracket or a star in the warehouse's path is text.
-    reader = spark.read.schema(schema).option("__globPaths__", "false")
+    reader = spark.read.schema(schema)
     if partitioned_under is None:
-        return reader.parquet(*map(str, files))
-    frame = reader.option("basePath", str(partitioned_under)).parquet(*map(str, files))
+        return reader.parquet(*map(literal_path, files))
+    frame = reader.option("basePath", str(partitioned_under)).parquet(*map(literal_path, files))
     return frame.selectExpr(*map(quote, schema.names))
 
 

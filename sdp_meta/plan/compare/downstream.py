@@ -8,6 +8,9 @@ from sdp_meta.plan.datasets import Table, TableFlow
 from sdp_meta.plan.queries import TableRead
 from sdp_meta.plan.reads import is_on
 
+# Delta stops even a stream that skips change commits when its source gets other types or partitions.
+_RESHAPING = {"partitioning-changed", "type-changed", "type-widened"}
+
 
 def carried(name: str, before: Revision, after: Revision, found: Mapping[str, Sequence[Finding]]) -> Findings:
     """`found` holds the findings of everything upstream."""
@@ -34,7 +37,7 @@ def _from_upstream(table: Target | None, findings: Sequence[Finding], read: Tabl
             Verdict.NEW_ROWS_ONLY, f"It reads {read.table}, which leaves the pipeline and gets no more rows."
         )
     elif Verdict.FULL_REFRESH in verdicts and read.streaming:
-        yield _stream_over_refresh(read)
+        yield _stream_over_refresh(read, is_reshaped=bool(codes & _RESHAPING))
     elif Verdict.REPLAYS_SOURCE in verdicts and is_appended and read.streaming:
         yield _finding(Verdict.REPLAYS_SOURCE, f"The rows that {read.table} gets a second time arrive here too.")
     elif is_recomputed and (verdicts - {Verdict.SAFE} or codes & {"recomputed", "upstream"}):
@@ -46,9 +49,9 @@ def _from_upstream(table: Target | None, findings: Sequence[Finding], read: Tabl
         yield _finding(Verdict.NEW_ROWS_ONLY, f"New rows come from {read.table}, which changes.")
 
 
-def _stream_over_refresh(read: TableRead) -> Finding:
+def _stream_over_refresh(read: TableRead, *, is_reshaped: bool) -> Finding:
     remedy = f"Avoid the refresh of {read.table}, or refresh both in one update."
-    if is_on(read.options, "skipChangeCommits") or is_on(read.options, "ignoreChanges"):
+    if not is_reshaped and (is_on(read.options, "skipChangeCommits") or is_on(read.options, "ignoreChanges")):
         reason = f"The stream outlives a full refresh of {read.table}, and takes all the reloaded rows as new."
         return _finding(Verdict.REPLAYS_SOURCE, reason, remedy)
     return _finding(Verdict.FULL_REFRESH, f"It streams from {read.table}, and a full refresh breaks a stream.", remedy)

@@ -21,8 +21,10 @@ def check_comparisons(trace: TableTrace) -> None:
         actual = _side(check.actual, trace.stored, trace.check, (*at, "actual"))
         ours = {theirs.lower(): name for theirs, name in check.column_map.items()}
         for key, names in _named_columns(check).items():
+            reported = len(trace.check.found)
             trace.check.names(names, expected, (*at, key))
-            trace.check.names((ours.get(name.lower(), name) for name in names), actual, (*at, key))
+            if len(trace.check.found) == reported:  # One misspelling is one finding.
+                trace.check.names((ours.get(name.lower(), name) for name in names), actual, (*at, key))
 
 
 def _side(side: VarianceSide | None, rows: Columns, check: Expressions, at: Path) -> Columns:

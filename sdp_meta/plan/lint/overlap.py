@@ -45,7 +45,7 @@ class _Truth(NamedTuple):
 def overlap_of(kept: Iterable[str], copied: Iterable[str]) -> Overlap | None:
     """None if the rules cannot be parsed, or are too many to compare."""
     sides = (" AND ".join(f"({predicate}\n)" for predicate in side) or "TRUE" for side in (kept, copied))
-    return _overlap(shape_of("({}) = ({})".format(*sides))[0])
+    return _overlap(shape_of("({}) = ({})".format(*sides), every_number=True)[0])
 
 
 @lru_cache(maxsize=4096)

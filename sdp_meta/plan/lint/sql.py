@@ -20,6 +20,8 @@ _REPLACEABLE = re.compile(
     r"|(?<=[<>=] )(?P<number>\d+)(?![\w.])|\b(?P<word>(?=\w*?(?:[_\d]|[a-z][A-Z]))[A-Za-z_]\w*)\b(?!\s*\(|['\"])",
     re.DOTALL | re.ASCII,
 )
+# Where literals are compared with each other, none may be left as it is: it could equal another's stand-in.
+_WITH_EVERY_NUMBER = re.compile(_REPLACEABLE.pattern.replace("(?<=[<>=] )", r"(?<![\w.])"), _REPLACEABLE.flags)
 
 
 class Output(NamedTuple):
@@ -64,7 +66,7 @@ def facts_of(text: str) -> Facts:
     return _renamed(facts, names) if names else facts
 
 
-def shape_of(text: str) -> tuple[str, dict[str, str]]:
+def shape_of(text: str, *, every_number: bool = False) -> tuple[str, dict[str, str]]:
     """The text with stand-ins, and the name behind each. Equal names, and equal literals, get the same one."""
     numbers: dict[tuple[bool, str], int] = {}
     names: dict[str, str] = {}
@@ -82,7 +84,7 @@ def shape_of(text: str) -> tuple[str, dict[str, str]]:
         names.setdefault(made, name)
         return made
 
-    return _REPLACEABLE.sub(stand_in, text), names
+    return (_WITH_EVERY_NUMBER if every_number else _REPLACEABLE).sub(stand_in, text), names
 
 
 def _renamed(facts: Facts, names: dict[str, str]) -> Facts:
