@@ -19,12 +19,14 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column in columns:
         table.add_column(column, overflow="fold")
     for row in rows:
         table.add_row(*("NULL" if cell is None else str(cell) for cell in row))
-    console().print(table)
+    with (output := console()).capture() as drawn:
+        output.print(table)
+    click.echo("".join(f"{line.rstrip(' ')}\n" for line in drawn.get().splitlines()))
 
 
 def print_json(value: object) -> None:

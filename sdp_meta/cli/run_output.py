@@ -16,7 +16,8 @@ _COLOURS = {"COMPLETED": "green", "FAILED": "red", "SKIPPED": "yellow"}
 
 
 def print_progress(flow: FlowResult) -> None:
-    detail = f"  {flow.rows_written:,} rows, {flow.seconds:.1f} s" if flow.status == "COMPLETED" else ""
+    rows = "1 row" if flow.rows_written == 1 else f"{flow.rows_written:,} rows"
+    detail = f"  {rows}, {flow.seconds:.1f} s" if flow.status == "COMPLETED" else ""
     status = click.style(f"{flow.status.lower():<9}", fg=_COLOURS.get(flow.status))
     click.echo(f"{status}  {flow.name}{detail}", err=True)
 

@@ -1,0 +1,58 @@
+"""The demo, day by day, and its files as people would save them."""
+
+import json
+import shlex
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from demo.__main__ import main as demo
+from demo.sources import FOLDER
+from sdp_meta.cli import main
+from sdp_meta.local import Warehouse
+from sdp_meta.plan import load_plan
+from sdp_meta.project import project_settings
+from tests.demo.expected import assert_demo_tables
+from tests.documented import code_blocks
+
+
+def test_the_demo_builds_its_tables_and_ends_with_one_customers_history(tmp_path, capsys, monkeypatch):
+    demo(["--out", str(tmp_path)])
+    assert capsys.readouterr().out.rstrip().endswith(code_blocks("demo.md", "text")[0].rstrip())
+    with Warehouse(tmp_path / "warehouse") as warehouse:
+        assert_demo_tables(warehouse)
+    assert "vs_ledger" in (tmp_path / "report.html").read_text()
+
+    monkeypatch.chdir(FOLDER)
+    for line in code_blocks("demo.md", "sh")[1].splitlines()[1:]:
+        words = shlex.split(line)[1:]
+        place = ["--warehouse", str(tmp_path / "warehouse")] if words[0] in ("show", "sql") else []
+        result = CliRunner().invoke(main, words + place)
+        assert result.exit_code == 0 and result.stdout, result.output
+
+
+def test_the_demo_leaves_a_folder_that_is_not_its_own(tmp_path, capsys):
+    (tmp_path / "thesis.txt").touch()
+    with pytest.raises(SystemExit):
+        demo(["--out", str(tmp_path)])
+    assert "Choose another --out" in capsys.readouterr().err
+    assert (tmp_path / "thesis.txt").exists()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace('header: "true"', "header: true").replace("scd_type: 2", 'scd_type: "2"'),
+        lambda text: text.replace("include_extra: true", 'include_extra: "True"').rstrip(),
+        lambda text: text.replace("    bronze_table: ledger", '    bronze_table: ledger\n    bronze_cluster_by: ""'),
+        lambda text: json.dumps(yaml.safe_load(text)),
+    ],
+)
+def test_the_demos_file_means_the_same_however_it_was_saved(saved):
+    file, variables = FOLDER / "onboarding.yml", project_settings(FOLDER)["var"]
+    variant = saved(text := file.read_text(encoding="utf-8"))
+    assert variant != text
+    plans = [load_plan([file], variables=variables, read=lambda _, t=t: t.encode()).require() for t in (text, variant)]
+    assert plans[0] == plans[1]
