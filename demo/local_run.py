@@ -8,6 +8,7 @@ from pathlib import Path
 from demo import story
 from demo.narration import print_rows, say
 from demo.sources import FOLDER, Exhibit, Source
+from sdp_meta.cli.run_output import print_progress
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.local import Warehouse
 from sdp_meta.mounts import Mounts
@@ -66,7 +67,7 @@ def _request(source: Source, out: Path, catalog: str | None) -> RunRequest:
 
 
 def _update(request: RunRequest) -> None:
-    result = run(request)
+    result = run(request, print_progress)
     if not result.update.ok:
         raise SdpMetaError("\n".join(result.update.errors))
 

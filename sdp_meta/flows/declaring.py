@@ -95,6 +95,8 @@ class _Declarer:
             "cluster_by_auto": table.cluster_by_auto,
             "path": table.path,
             "row_filter": table.row_filter,
+            # Open-source Spark defaults to Parquet, whose sink silently skips the rows of a table's second flow.
+            "format": "delta" if self.api.is_open_source else None,
             "schema": annotated_schema(table, self.queries),
         }
 

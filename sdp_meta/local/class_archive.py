@@ -19,6 +19,8 @@ class ClassArchive:
 
     def java_options(self, *, record: bool) -> list[str]:
         """Use the archive or, if there is none and `record` is set, have the JVM write one as it exits."""
+        if os.environ.get("SDP_META_CLASS_ARCHIVE") == "off":
+            return []
         if self._file.is_file():
             return [f'"-XX:SharedArchiveFile={self._file}"']
         if not (record and os.access(cache_folder(), os.W_OK)):

@@ -156,12 +156,13 @@ def _launch(home: Path, small_data: bool) -> "SparkContext":
 
 
 def _stop(process: Any, archive: ClassArchive, scratch: Path) -> None:
-    if archive.is_recording:
+    if archive.is_recording and process.poll() is None:
+        print("Saving Spark's classes, so that it starts faster. This happens once.", file=sys.stderr)
         process.stdin.close()
         try:
             if process.wait(_EXIT_SECONDS) == 0:
                 archive.publish()
-        except subprocess.TimeoutExpired:
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
             pass
     # Every commit is already on disk, and Spark's own shutdown only tidies the scratch folder.
     process.kill()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sdp_meta.local import Warehouse
+from sdp_meta.local.installation import spark_home
 from sdp_meta.local.jvm import tune_for_small_data
 from sdp_meta.runner.definition import Definition, OnFlow
 from sdp_meta.runner.inputs import files_under, source_paths
@@ -22,6 +23,7 @@ def run(
     request: RunRequest, on_flow: OnFlow | None = None, on_warning: Callable[[Diagnostic], object] = lambda _: None
 ) -> RunResult:
     """A wrong definition or a failed migration raises. A failed flow is in the result."""
+    spark_home()  # Without it, validation would blame the transforms that import pyspark.
     definition = Definition.of(request)
     for warning in definition.warnings:
         on_warning(warning)

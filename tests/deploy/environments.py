@@ -36,6 +36,7 @@ class Environment:
     @property
     def variables(self):
         kept = {name: value for name, value in os.environ.items() if not name.startswith(_INHERITED_BY_MISTAKE)}
+        kept["SDP_META_CLASS_ARCHIVE"] = "off"  # Each environment would record its own, and use it twice.
         return kept | {"PATH": f"{self.folder / 'bin'}{os.pathsep}{kept['PATH']}", "UV_PYTHON_DOWNLOADS": "never"}
 
     def uv(self, *arguments, **options):

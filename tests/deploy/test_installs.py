@@ -19,7 +19,7 @@ import importlib, pkgutil, sdp_meta.pipeline, sdp_meta.deploy.tasks
 for package in ("flows", "compat", "migrations", "strategies", "variance", "plan", "spec"):
     path = importlib.import_module(f"sdp_meta.{package}").__path__
     for module in pkgutil.walk_packages(path, f"sdp_meta.{package}."):
-        if "workbook" not in module.name and "sql" not in module.name:
+        if "workbook" not in module.name and ".lint." not in module.name:
             importlib.import_module(module.name)
 """
 

@@ -176,6 +176,7 @@ def test_other_delta_readers_see_the_same_table(ran):
     warehouse = ran[0]
     table = DeltaTable(warehouse.path / "main/default/raw")
     assert (table.metadata().description, table.metadata().partition_columns) == ("It's raw", ["v"])
+    assert table.count() == 6
     assert table.metadata().configuration["owner.team"] == "a"
     assert sorted(part["v"] for part in table.partitions()) == ["a", "a/b", "b", "gone"]
     by_delta_spark = warehouse.spark.sql("SELECT * FROM raw").collect()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pyspark import SparkContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import expr
 from pyspark.sql.types import StructType
@@ -90,6 +91,16 @@ def write_parquet(frame: DataFrame, folder: Path, *, partition_by: Sequence[str]
         entry = observed.next()
         metrics[entry._1()] = json.loads(entry._2().json())
     return Written(folder, sorted(folder.rglob("*.parquet")), metrics)
+
+
+def row_count(file: Path) -> int:
+    """From the file's footer."""
+    jvm: Any = SparkContext._jvm
+    reader = jvm.org.apache.parquet.hadoop.ParquetFileReader.open(jvm.org.apache.parquet.io.LocalInputFile(jvm.java.io.File(str(file)).toPath()))
+    try:
+        return int(reader.getRecordCount())
+    finally:
+        reader.close()
 
 
 def observed(frame: DataFrame, name: str, **aggregates: str) -> DataFrame:

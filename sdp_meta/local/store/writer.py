@@ -5,6 +5,7 @@ then adds one entry to the Delta log that names both. That entry is the only poi
 A new table, and a full refresh, wait for the first commit, so a flow that fails leaves things as they were.
 """
 
+import json
 import shutil
 import time
 import uuid
@@ -22,7 +23,7 @@ from sdp_meta.local.results import PipelineError
 from sdp_meta.local.store import schemas
 from sdp_meta.local.store.definition import TableDefinition
 from sdp_meta.local.store.delta_log import Action
-from sdp_meta.local.store.parquet import Written, observed, write_parquet
+from sdp_meta.local.store.parquet import Written, observed, row_count, write_parquet
 from sdp_meta.local.store.state import TableState
 from sdp_meta.local.store.table import STATE_TRANSACTION, StoredTable
 from sdp_meta.names import quote
@@ -156,7 +157,11 @@ class TableWriter:
                 "size": moved.stat().st_size,
                 "dataChange": kind == "add",
             }
-            actions.append({kind: action | ({"modificationTime": _now()} if kind == "add" else {})})
+            if kind == "add":
+                # Other readers count a table's rows from these.
+                rows = written.metric("rows", "count") if len(written.files) == 1 else row_count(moved)
+                action |= {"modificationTime": _now(), "stats": json.dumps({"numRecords": rows})}
+            actions.append({kind: action})
         return actions
 
 
