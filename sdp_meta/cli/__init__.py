@@ -1,5 +1,7 @@
 """The command line: parse, call one library function, print."""
 
+import atexit
+import gc
 import pkgutil
 from importlib import import_module
 from pathlib import Path
@@ -57,3 +59,4 @@ def is_verbose() -> bool:
 @click.version_option(package_name="sdp-meta")
 def main() -> None:
     """Validate, run and test metadata-driven Databricks pipelines on this machine."""
+    atexit.register(gc.freeze)  # Python's last search for garbage frees nothing that exiting would not.

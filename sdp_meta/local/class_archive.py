@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from sdp_meta.local.installation import cache_folder
@@ -22,6 +23,8 @@ class ClassArchive:
         if os.environ.get("SDP_META_CLASS_ARCHIVE") == "off":
             return []
         if self._file.is_file():
+            with suppress(OSError):
+                self._file.touch()  # The archives that were used last are kept.
             return [f'"-XX:SharedArchiveFile={self._file}"']
         if not (record and os.access(cache_folder(), os.W_OK)):
             return []

@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from sdp_meta.errors import SdpMetaError
+from sdp_meta.local import file_system
 from sdp_meta.local.class_archive import ClassArchive
 from sdp_meta.local.installation import cache_folder, checked_java_version, spark_home
 from sdp_meta.local.jars import required_jars
@@ -54,7 +56,7 @@ _SETTINGS = {
     "spark.sql.streaming.checkpointFileManagerClass": (
         "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
     ),
-    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "spark.hadoop.fs.file.impl": file_system.CLASS_NAME,
     "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
 }
 
@@ -121,7 +123,7 @@ def _launch(home: Path, small_data: bool) -> "SparkContext":
     from pyspark.errors import PySparkRuntimeError
     from pyspark.java_gateway import launch_gateway
 
-    java_version, jars = checked_java_version(), required_jars()
+    java_version, jars = checked_java_version(), [*required_jars(), file_system.file_system_jar()]
     archive = ClassArchive(java_version, [(file, file.stat().st_mtime) for file in (home / "jars", *jars)])
     scratch = Path(tempfile.mkdtemp(prefix="sdp-meta-"))
     java_options = [*_JAVA_OPTIONS, f'"-Djava.io.tmpdir={scratch}"', *archive.java_options(record=small_data)]
@@ -157,13 +159,11 @@ def _launch(home: Path, small_data: bool) -> "SparkContext":
 
 def _stop(process: Any, archive: ClassArchive, scratch: Path) -> None:
     if archive.is_recording and process.poll() is None:
-        print("Saving Spark's classes, so that it starts faster. This happens once.", file=sys.stderr)
-        process.stdin.close()
-        try:
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt, BrokenPipeError):
+            process.stdin.close()
+            print("Saving Spark's classes, so that it starts faster. This happens once.", file=sys.stderr)
             if process.wait(_EXIT_SECONDS) == 0:
                 archive.publish()
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
-            pass
     # Every commit is already on disk, and Spark's own shutdown only tidies the scratch folder.
     process.kill()
     process.wait()

@@ -68,6 +68,9 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        # This moves it all to the oldest generation, so that the next allocation starts no search either.
+        gc.freeze()
+        gc.unfreeze()
         if was_enabled:
             gc.enable()
 
@@ -84,7 +87,8 @@ def validate(
     analyse: Callable[[str | None], Iterable[Diagnostic]] | None = None,
 ) -> Validation:
     """Checks `env`, or else every environment. `analyse` is called for each that has no error, to look deeper."""
-    onboarding = Onboarding(files, read=read)
+    with _collector_paused():
+        onboarding = Onboarding(files, read=read)
     found: dict[str | None, list[Diagnostic]] = {}
     tables = 0
     for each in [env] if env else onboarding.environments.all:

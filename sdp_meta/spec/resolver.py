@@ -50,15 +50,16 @@ class Resolver:
         """Each field that a block sets, with its value and where that was written. None unsets a default."""
         members: dict[str, Member] = {}
         for written, key in self._chosen_keys(raw, vocabulary, place):
-            value, where = self._value(raw[written], key, place.child(written))
+            here = place.child(written)
+            value, where = self._value(raw[written], key, here)
             earlier = members.get(key.slot, (None,))[0]
             if isinstance(earlier, dict) and isinstance(value, dict) and key.block is None:
                 value = earlier | value
             elif earlier is not None and value is not None:
                 message = f"{written} and another key both give {key.slot}. Keep one."
-                self.report("error", "conflicting-keys", message, place.child(written))
+                self.report("error", "conflicting-keys", message, here)
             if value is not None or earlier is None:
-                members[key.slot] = Member(value, where, place.child(written))
+                members[key.slot] = Member(value, where, here)
         return members
 
     def block(self, raw: Any, vocabulary: Vocabulary, place: Place) -> Any:

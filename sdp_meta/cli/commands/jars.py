@@ -2,6 +2,7 @@
 
 import click
 
+from sdp_meta.local.file_system import file_system_jar
 from sdp_meta.local.jars import required_jars
 
 
@@ -11,4 +12,5 @@ def command() -> None:
 
     SDP_META_CACHE chooses the folder, and SDP_META_MAVEN_MIRROR the Maven repository.
     """
-    click.echo(required_jars()[0].parent)
+    required_jars()
+    click.echo(file_system_jar().parent)
