@@ -49,9 +49,9 @@ class Comparison:
 @contextmanager
 def compared(batch: Batch, stored: DataFrame, columns: Sequence[StructField]) -> Iterator[Comparison]:
     """How the source differs from the open rows in these columns. Raises if it repeats a key."""
-    with _kept(_per_key(batch, stored, fingerprint(columns))) as per_key:
+    with _kept(_with_equal_keys_folded(batch, _per_key(batch, stored, fingerprint(columns)))) as per_key:
         conditions = ("delivered > 1", "delivered > 0", _NEW, _CHANGED, _GONE, "untidy OR open > 1")
-        totals = per_key.selectExpr(*(f"count_if({condition})" for condition in conditions), "max(last)")
+        totals = per_key.selectExpr(*(f"coalesce(sum(IF({each}, keys, 0)), 0)" for each in conditions), "max(last)")
         repeated, delivered, new, changed, gone, untidy, last = totals.collect()[0]
         _refuse_repeats(batch, per_key, repeated)
         last_change = None if last is None else EPOCH + timedelta(microseconds=last)
@@ -78,6 +78,14 @@ def _per_key(batch: Batch, stored: DataFrame, row_hash: str) -> DataFrame:
     )
     facts = ("sum(delivered) AS delivered", "sum(open) AS open", "min(hash) <> max(hash) AS differs")
     return rows.groupBy(*key_aliases(batch)).agg(*map(F.expr, (*facts, "max(untidy) AS untidy", "max(last) AS last")))
+
+
+def _with_equal_keys_folded(batch: Batch, per_key: DataFrame) -> DataFrame:
+    """Keys that need no change lose their names, and become a few rows that count them in `keys`."""
+    matters = f"delivered > 1 OR {_NEW} OR {_CHANGED} OR {_GONE}"
+    names = (F.expr(f"IF({matters}, {alias}, NULL)").alias(alias) for alias in key_aliases(batch))
+    groups = per_key.groupBy(*names, "delivered", "open", "differs", "untidy")
+    return groups.agg(F.expr("count(*) AS keys"), F.expr("max(last) AS last"))
 
 
 @contextmanager
