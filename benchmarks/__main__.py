@@ -55,6 +55,7 @@ def main() -> None:
     environment = os.environ | {
         "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONWARNINGS": "ignore",
     }
     print("| Work | Ours | Against | Ratio | Target | |\n|---|---|---|---|---|---|", flush=True)
     for case in options.cases or CASES:

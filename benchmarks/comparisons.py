@@ -19,7 +19,7 @@ Counts = dict[str, int]
 
 
 def ours(expected: DataFrame, actual: DataFrame) -> Counts:
-    summary = summarize_variance(spot_variance(expected, actual, ["id"], include_extra=True))
+    summary = summarize_variance(spot_variance(expected, actual, ["id"], extra_keys=True))
     return {name: count for name, count, _ in summary.collect()}
 
 

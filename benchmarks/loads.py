@@ -1,4 +1,4 @@
-"""Direct loads into a table of a million rows: ours, sparksneeze and Delta by hand, on one Spark with one set of settings."""
+"""Direct loads into a table of a million rows: ours, sparksneeze and Delta by hand, on one Spark."""
 
 import logging
 import shutil

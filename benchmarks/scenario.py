@@ -1,4 +1,4 @@
-"""One warm test: bronze with a rule, SCD 2 silver, two updates. Ours, and the same steps by hand on tuned delta-spark."""
+"""One warm test: bronze with a rule, SCD 2 silver, two updates. Ours, and the same by hand on tuned delta-spark."""
 
 import json
 from collections.abc import Iterator

@@ -107,8 +107,8 @@ class _Builder:
     def mapping(self, start: Any, depth: int) -> dict[str, Any] | str:
         items: dict[str, Any] = {}
         lines = self.result.lines_by_container[id(items)] = {}
-        while type(event := self.next_event()) is not yaml.MappingEndEvent:
-            if not _is_scalar(event):
+        while not _is(event := self.next_event(), yaml.MappingEndEvent):
+            if not _is(event, yaml.ScalarEvent):
                 raise _refusal("A key must be plain text. Quote a value that starts with '{'.", event)
             key, end_of_key = event.value, event.end_mark.index
             if key in items:
@@ -131,8 +131,9 @@ class _Builder:
                 items[key], lines[key] = base[key], self.result.lines_by_container[id(base)][key]
 
 
-def _is_scalar(event: Any) -> bool:
-    return type(event) is yaml.ScalarEvent
+def _is(event: Any, kind: type) -> bool:
+    """A function, so that mypy leaves the event untyped: its stubs make every position optional."""
+    return type(event) is kind
 
 
 def _scalar(event: Any) -> str | None:

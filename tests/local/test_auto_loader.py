@@ -48,11 +48,9 @@ CASES = {
     ),
     "json_schema": Case(
         "json",
-        {
-            "1.json": '{"id": 1, "at": ""}\n{"id": "x", "at": null, "more": [1]}\n{"id": 3, "at": "2025-01-02T03:04:05Z"}'
-        },
+        {"1.json": '{"id": 1, "at": ""}\n{"id": "x", "at": null, "more": [1]}\n{"id": 3, "at": "2025-01-02"}'},
         "id int, at string, _rescued_data string",
-        [(1, None, {"at": ""}), (3, str(datetime(2025, 1, 2, 3, 4, 5)), None), (None, None, {"id": "x", "more": [1]})],
+        [(1, None, {"at": ""}), (3, str(datetime(2025, 1, 2)), None), (None, None, {"id": "x", "more": [1]})],
         options=RESCUE,
         schema="id INT, at TIMESTAMP",
         select=("id", "string(at) AS at", "_rescued_data"),

@@ -1,7 +1,7 @@
 """Random histories, shuffled and cut into updates, against "sort each key's events and replay them"."""
 
 import random
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import pytest
 
@@ -74,7 +74,7 @@ def stages(tmp_path_factory):
 
     found = []
     with Warehouse(folder / "warehouse") as warehouse:
-        for start, stop in zip(cuts, cuts[1:], strict=False):
+        for start, stop in pairwise(cuts):
             land(folder / "in", *events[start:stop])
             assert succeeded(warehouse.update(declare)).warnings == []
             found.append((events[:stop], {name: rows(warehouse, name) for name in MODES}))

@@ -94,7 +94,7 @@ def test_a_streaming_tables_schema_only_grows(warehouse, tmp_path):
     update("id", "'old' AS a")
     update("'new' AS b", "id")
     assert rows(warehouse, "t") == [(1, "old", None), (1, None, "new")]
-    with pytest.raises(PipelineError, match="DELTA_FAILED_TO_MERGE_FIELDS.*delta.enableTypeWidening"):
+    with pytest.raises(PipelineError, match=r"DELTA_FAILED_TO_MERGE_FIELDS.*delta.enableTypeWidening"):
         update("bigint(id) AS id")
     update("id + 5000000000 AS id", **{"delta.enableTypeWidening": "true"})
     assert rows(warehouse, "t", "id") == [(1,), (1,), (5000000001,), (5000000001,)]

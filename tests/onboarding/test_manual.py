@@ -25,7 +25,9 @@ def typed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(line, status=0):
-        done = subprocess.run([sys.executable, "-c", WITHOUT_SPARK, *shlex.split(line)[1:]], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-c", WITHOUT_SPARK, *shlex.split(line)[1:]], capture_output=True, text=True
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 
@@ -35,7 +37,9 @@ def typed(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("page", "flags"), [("onboarding.schema.json", []), ("fields.md", ["--markdown"])])
 def test_generated_pages_are_fresh(page, flags):
     generated = CliRunner().invoke(main, ["schema", *flags]).stdout
-    assert generated == (ROOT / "docs" / page).read_text(encoding="utf-8"), f"Run: sdp-meta schema {flags} -o docs/{page}"
+    assert generated == (ROOT / "docs" / page).read_text(encoding="utf-8"), (
+        f"Run: sdp-meta schema {flags} -o docs/{page}"
+    )
 
 
 def test_every_code_is_explained():

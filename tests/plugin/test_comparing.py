@@ -52,7 +52,9 @@ def scenario(tmp_path, text):
 
 
 def test_a_scenarios_values_mean_what_their_author_meant(tmp_path):
-    (step,) = scenario(tmp_path, "\ufeffsteps:\r\n- land: {t: [{no: NO, zip: 007, at: 12:30, n: -7, ok: true}]}\r\n").steps
+    (step,) = scenario(
+        tmp_path, "\ufeffsteps:\r\n- land: {t: [{no: NO, zip: 007, at: 12:30, n: -7, ok: true}]}\r\n"
+    ).steps
     assert step.land["t"].rows == [{"no": "NO", "zip": "007", "at": "12:30", "n": -7, "ok": True}]
 
 

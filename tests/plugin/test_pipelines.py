@@ -89,6 +89,11 @@ def test_the_manuals_scenario_passes_and_a_wrong_one_says_where(manual):
 def test_the_plugin_is_there_on_install_and_loads_no_spark(tmp_path):
     (tmp_path / "test_light.py").write_text("import sys\ndef test_light(): assert 'pyspark' not in sys.modules\n")
     (tmp_path / "a.scenario.yml").write_text("steps: [{}]")
-    done = subprocess.run([sys.executable, "-m", "pytest", "-v", "test_light.py", "a.scenario.yml"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-v", "test_light.py", "a.scenario.yml"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
     assert "1 failed, 1 passed" in done.stdout
     assert "Name the pipeline's files" in done.stdout

@@ -113,12 +113,22 @@ def test_deep_validation_reports_each_table_that_spark_refuses_and_writes_nothin
     (entry,) = yaml.safe_load(Path("onboarding.yml").read_text())
     fan_out = {"data_flow_group": "sales", "bronze_database": "shop.bronze", "bronze_table": "orders"}
     broken = [
-        fan_out | {"data_flow_id": name, "silver_database": "s", "silver_table": name, "silver_transformation": {"select_exp": [f"{name}(seq) AS x"]}}
+        fan_out
+        | {
+            "data_flow_id": name,
+            "silver_database": "s",
+            "silver_table": name,
+            "silver_transformation": {"select_exp": [f"{name}(seq) AS x"]},
+        }
         for name in ("no_such", "nor_this")
     ]
     Path("onboarding.yml").write_text(yaml.safe_dump([entry, *broken]))
     found = json.loads(cli(*deep, "--format", "json", status=1).stdout)["diagnostics"]
-    errors = [(each["code"], each["entry"], "UNRESOLVED_ROUTINE" in each["message"]) for each in found if each["severity"] == "error"]
+    errors = [
+        (each["code"], each["entry"], "UNRESOLVED_ROUTINE" in each["message"])
+        for each in found
+        if each["severity"] == "error"
+    ]
     assert errors == [("analysis", "no_such", True), ("analysis", "nor_this", True)]
     assert sorted(path.name for path in Path().iterdir()) == ["data", "onboarding.yml"]
 

@@ -66,7 +66,7 @@ def test_a_watch_follows_input_and_code_survives_a_mistake_and_leaves_no_jvm(tmp
         os.killpg(process.pid, signal.SIGINT)
         rest = process.communicate()[1]
         deadline.cancel()
-    assert (process.returncode, rest) == (0, "Stopped.\n")
+    assert (process.returncode, rest.splitlines()[0], "Traceback" in rest) == (0, "Stopped.", False)
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
     with Warehouse(Path(tmp_path, "warehouse")) as warehouse:

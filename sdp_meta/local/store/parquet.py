@@ -96,7 +96,9 @@ def write_parquet(frame: DataFrame, folder: Path, *, partition_by: Sequence[str]
 def row_count(file: Path) -> int:
     """From the file's footer."""
     jvm: Any = SparkContext._jvm
-    reader = jvm.org.apache.parquet.hadoop.ParquetFileReader.open(jvm.org.apache.parquet.io.LocalInputFile(jvm.java.io.File(str(file)).toPath()))
+    reader = jvm.org.apache.parquet.hadoop.ParquetFileReader.open(
+        jvm.org.apache.parquet.io.LocalInputFile(jvm.java.io.File(str(file)).toPath())
+    )
     try:
         return int(reader.getRecordCount())
     finally:
