@@ -1,10 +1,8 @@
 """Printing for people and for programs."""
 
 import json
-import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 import click
 from rich import box
@@ -31,17 +29,3 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, tit
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=str))
-
-
-@contextmanager
-def showing_log(name: str) -> Iterator[None]:
-    """Print a logger's progress lines on stderr."""
-    log, handler = logging.getLogger(name), logging.StreamHandler(sys.stderr)
-    level = log.level
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)

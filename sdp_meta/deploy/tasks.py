@@ -5,15 +5,13 @@ So each reads `sys.argv`, and returns None or raises. They run on Spark Connect 
 """
 
 import argparse
-import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from sdp_meta.deploy.staging import stage_sample_data
 from sdp_meta.errors import SdpMetaError
+from sdp_meta.progress import showing_log
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -48,7 +46,7 @@ def migrate() -> None:
         parameters.add_argument(name, required=True)
     parameters.add_variables()
     given = parameters.parse_args()
-    with _progress_printed():
+    with showing_log("sdp_meta", sys.stdout):
         applied = migrations.migrate(
             _session(),
             given.migrations_dir,
@@ -76,7 +74,7 @@ def onboard() -> None:
     variables = dict(given.pop("var"))
     # Transforms may lie beside the file that names them, as on a laptop.
     sys.path += {str(Path(file).parent) for file in given["files"]} - set(sys.path)
-    with _progress_printed():
+    with showing_log("sdp_meta", sys.stdout):
         written = onboarding.onboard(_session(), onboarding.OnboardArguments(**given, variables=variables, prune=True))
     print(*written, sep="\n")
 
@@ -95,17 +93,3 @@ def _session() -> "SparkSession":
     from pyspark.sql import SparkSession
 
     return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
-
-
-@contextmanager
-def _progress_printed() -> Iterator[None]:
-    """The page of a task's run shows its standard output."""
-    logger, handler = logging.getLogger("sdp_meta"), logging.StreamHandler(sys.stdout)
-    level = logger.level
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(level)

@@ -35,6 +35,7 @@ def watch(request: RunRequest, on_idle: Callable[[], object] = lambda: None) -> 
     sys.dont_write_bytecode = True
     mounts, known_modules = _RecordingMounts(request.mounts), set(sys.modules)
     request, warehouse = replace(request, mounts=mounts), Path(request.warehouse).absolute()
+    report = request.report and str(request.report.absolute())
     code: set[Path] = {request.migrations_dir} if request.migrations_dir else set()
     folders = {Path.cwd(), *(Path(file).absolute().parent for file in request.files)}
 
@@ -43,7 +44,8 @@ def watch(request: RunRequest, on_idle: Callable[[], object] = lambda: None) -> 
         nearby = (
             file for folder in folders for pattern in ("*.py", "*/*.py", "src/*/*.py") for file in folder.glob(pattern)
         )
-        return _stamps({*mounts.opened, *code, *nearby}, skip=warehouse)
+        found = _stamps({*mounts.opened, *code, *nearby}, skip=warehouse)
+        return {file: stamp for file, stamp in found.items() if file != report}
 
     def tables() -> Stamps:
         return {str(log): (log.stat().st_mtime_ns, 0) for log in warehouse.glob("*/*/*/_delta_log")}

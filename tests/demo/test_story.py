@@ -56,3 +56,11 @@ def test_the_demos_file_means_the_same_however_it_was_saved(saved):
     assert variant != text
     plans = [load_plan([file], variables=variables, read=lambda _, t=t: t.encode()).require() for t in (text, variant)]
     assert plans[0] == plans[1]
+
+
+@pytest.mark.slow
+def test_the_launcher_runs_the_event_hubs_part_locally(launcher, workspace, tmp_path):
+    outcome = launcher("--source=eventhub", "--local", f"--out={tmp_path / 'out'}")
+    assert outcome.status == 0, outcome.err
+    assert outcome.out.rstrip().endswith(code_blocks("demo.md", "text")[0].rstrip())
+    assert not workspace.jobs

@@ -1,5 +1,6 @@
 """`sdp-meta migrate`. Each command reads the files before it asks for Spark, so a mistake in them costs no JVM."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -10,13 +11,14 @@ import click
 
 from sdp_meta import migrations
 from sdp_meta.cli import options
-from sdp_meta.cli.output import print_json, print_table, showing_log
+from sdp_meta.cli.output import print_json, print_table
 from sdp_meta.cli.session import SessionChoice, session_options
 from sdp_meta.migrations.applying import apply_tail
 from sdp_meta.migrations.folder import read_migrations, up_to
 from sdp_meta.migrations.lease import LEASE_SECONDS, WAIT_SECONDS
 from sdp_meta.migrations.preparing import prepare
 from sdp_meta.migrations.states import refuse_problems, show_time
+from sdp_meta.progress import showing_log
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -37,7 +39,7 @@ def _ledger_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @contextmanager
 def _spark(session: SessionChoice) -> "Iterator[SparkSession]":
     """A session that leaves it to the lease to keep runners apart, with the package's progress on show."""
-    with showing_log(migrations.__name__), session.open(exclusive=False) as spark:
+    with showing_log(migrations.__name__, sys.stderr), session.open(exclusive=False) as spark:
         yield spark
 
 

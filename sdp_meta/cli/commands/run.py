@@ -1,6 +1,7 @@
 """`sdp-meta run`."""
 
 import signal
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ import click
 
 from sdp_meta import runner
 from sdp_meta.cli import is_verbose, options
-from sdp_meta.cli.output import print_json, showing_log
+from sdp_meta.cli.output import print_json
 from sdp_meta.cli.run_output import as_json, print_progress, print_summary
 from sdp_meta.cli.target import target_option
 from sdp_meta.errors import SdpMetaError, is_spark_error, reason
 from sdp_meta.local import UpdateOptions
+from sdp_meta.progress import showing_log
 
 _UPDATE_FLAGS = ("conf", "select", "full_refresh", "full_refresh_tables", "discard_history", "strict_cdc")
 
@@ -42,7 +44,7 @@ def command(*, watch: bool, output_format: str, **flags: Any) -> None:
     """Run one update on local Spark. FILES are onboarding files, or a pipeline's .py files."""
     update = UpdateOptions(**{name: flags.pop(name) for name in _UPDATE_FLAGS})
     request = runner.RunRequest(options=update, **flags)
-    click.get_current_context().with_resource(showing_log("sdp_meta.migrations"))
+    click.get_current_context().with_resource(showing_log("sdp_meta.migrations", sys.stderr))
     if watch:
         _watch(request, output_format)
     elif not _run(request, output_format):
