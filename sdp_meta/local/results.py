@@ -57,8 +57,12 @@ class UpdateResult:
 
     @property
     def errors(self) -> list[str]:
-        return [f"{flow.name}: {flow.error}" for flow in self.flows if flow.status == "FAILED"]
+        return [_named(flow, str(flow.error)) for flow in self.flows if flow.status == "FAILED"]
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{flow.name}: {warning}" for flow in self.flows for warning in flow.warnings]
+        return [_named(flow, warning) for flow in self.flows for warning in flow.warnings]
+
+
+def _named(flow: FlowResult, message: str) -> str:
+    return f"{flow.name}: {message.removeprefix(f'{flow.name}: ')}"

@@ -1,8 +1,9 @@
 """Deliver a test's rows in the form that their source has."""
 
-import csv
 import itertools
+import re
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from sdp_meta.errors import SdpMetaError
+from sdp_meta.flows.snapshots.reading import dialect_options
 from sdp_meta.local import Warehouse, kafka
 from sdp_meta.local.store.parquet import literal_path
 from sdp_meta.names import quote, split_name
@@ -26,6 +28,7 @@ class Landing:
         self._warehouse, self._plan, self._scratch = warehouse, plan, folder / "scratch"
         self.topics = folder / "topics"
         self._numbers = itertools.count(1)
+        self._deliveries: Counter[str] = Counter()
 
     def rows(self, name: str, rows: Iterable[Row] | DataFrame, file_name: str | None) -> None:
         source = source_named(name, self._plan)
@@ -52,13 +55,16 @@ class Landing:
 
     def _into_file(self, source: FileRead | SnapshotRead, rows: list[Row] | DataFrame, name: str | None) -> None:
         options = {key.lower(): value for key, value in source.options.items()}
+        if isinstance(source, SnapshotRead):
+            options = dialect_options(source.format, options)
         kind = source.format if isinstance(source, SnapshotRead) else options.get("cloudfiles.format")
         kind = (kind or Path(name or "").suffix.lstrip(".") or "json").lower()
         if kind == "delta":
             folder = self._warehouse.mounts.resolve(source.path)
             self._frame(rows, source.schema).write.format("delta").mode("overwrite").save(folder)
             return
-        file = self._file(source, name or f"{next(self._numbers):06}.{kind}")
+        self._deliveries[source.path] += 1
+        file = self._file(source, name or f"{self._deliveries[source.path]:06}.{kind}")
         if kind not in ("csv", "json"):
             staged = self._scratch / str(next(self._numbers))
             xml = {"rowTag": options.get("rowtag", "row")} if kind == "xml" else {}
@@ -113,17 +119,16 @@ def _write_csv(file: Path, rows: list[Row], schema: str | None, options: Mapping
     columns = list(dict.fromkeys([*declared, *(name for row in rows for name in row)]))
     # With a schema, Spark takes the first line for data unless it is told otherwise.
     has_header = options.get("header", str(schema is None)).lower() == "true"
-    escape = options.get("escape", "\\")
-    with file.open("w", newline="", encoding=options.get("encoding", "utf-8")) as out:
-        writer = csv.writer(
-            out,
-            delimiter=(options.get("sep") or options.get("delimiter") or ",").replace("\\t", "\t"),
-            doublequote=escape == '"',
-            escapechar=None if escape == '"' else escape,
-            quoting=csv.QUOTE_MINIMAL,
-            lineterminator="\n",
-        )
-        writer.writerows([*[columns][:has_header], *([as_text(row.get(name)) for name in columns] for row in rows)])
+    escape, separator = options.get("escape", "\\"), options.get("sep") or options.get("delimiter") or ","
+
+    def cell(value: object) -> str:
+        """Spark takes an escape only inside quotes, and the csv module writes one outside them too."""
+        text = re.sub(f'["{re.escape(escape)}]', lambda found: escape + found[0], as_text(value))
+        return "" if value is None else f'"{text}"'
+
+    lines = [*[columns][:has_header], *([row.get(name) for name in columns] for row in rows)]
+    text = "".join(separator.replace("\\t", "\t").join(map(cell, line)) + "\n" for line in lines)
+    file.write_bytes(text.encode(options.get("encoding", "utf-8")))
 
 
 def _bytes(value: object) -> bytes | None:

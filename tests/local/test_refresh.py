@@ -98,3 +98,20 @@ def test_a_streaming_tables_schema_only_grows(warehouse, tmp_path):
         update("bigint(id) AS id")
     update("id + 5000000000 AS id", **{"delta.enableTypeWidening": "true"})
     assert rows(warehouse, "t", "id") == [(1,), (1,), (5000000001,), (5000000001,)]
+
+
+@pytest.mark.parametrize("mend", ["corrected", "removed"])
+def test_a_file_that_failed_its_flow_can_be_corrected_or_removed(warehouse, tmp_path, mend):
+    def declare(spark):
+        import dlt
+
+        dlt.table(
+            dlt.expect_or_fail("small", "id < 5")(lambda: json_stream(spark, tmp_path / "in", "id INT")), name="t"
+        )
+
+    land(tmp_path / "in", {"id": 1})
+    bad = land(tmp_path / "in", {"id": 7})
+    assert not warehouse.update(declare).ok
+    bad.write_text('{"id": 2}\n{"id": 3}') if mend == "corrected" else bad.unlink()
+    succeeded(warehouse.update(declare))
+    assert rows(warehouse, "t") == ([(1,), (2,), (3,)] if mend == "corrected" else [(1,)])
