@@ -19,7 +19,18 @@ def pairs(ctx: click.Context, parameter: click.Parameter, values: Sequence[str])
     return parsed
 
 
-files = click.argument("files", nargs=-1, required=True)
+def or_the_projects(ctx: click.Context, _: click.Parameter, typed: Sequence[str]) -> tuple[str, ...]:
+    """click 8.1 does not look up a default for an argument that takes many values."""
+    return tuple(typed or (ctx.default_map or {}).get("files", ()))
+
+
+def _required_files(ctx: click.Context, parameter: click.Parameter, typed: Sequence[str]) -> tuple[str, ...]:
+    if not (chosen := or_the_projects(ctx, parameter, typed)):
+        raise click.UsageError("Name the FILES, or set `files` under [tool.sdp-meta] in pyproject.toml.")
+    return chosen
+
+
+files = click.argument("files", nargs=-1, metavar="FILES...", callback=_required_files)
 env = click.option("--env", metavar="E", help="The environment whose keys apply, such as dev.")
 variables = click.option(
     "--var", "variables", multiple=True, metavar="NAME=VALUE", callback=pairs, help="A value for a placeholder."

@@ -13,7 +13,15 @@ import yaml
 
 from tests.documented import ROOT
 
-_INHERITED_BY_MISTAKE = ("PYTHONPATH", "VIRTUAL_ENV", "SPARK_", "PYSPARK_", "DATABRICKS_", "PYTEST_")
+_INHERITED_BY_MISTAKE = (
+    "PYTHONPATH",
+    "PYTHONDONTWRITEBYTECODE",
+    "VIRTUAL_ENV",
+    "SPARK_",
+    "PYSPARK_",
+    "DATABRICKS_",
+    "PYTEST_",
+)
 
 
 @dataclass

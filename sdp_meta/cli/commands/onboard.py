@@ -15,7 +15,7 @@ from sdp_meta.compat.storage import read_bytes
 
 
 @click.command("onboard")
-@click.argument("files", nargs=-1)
+@click.argument("files", nargs=-1, callback=options.or_the_projects)
 @click.option("--onboarding_file_path", "original_file", metavar="FILE", help="The original's way to name one file.")
 @click.option("--database", required=True, metavar="[CATALOG.]SCHEMA", help="Where the spec tables are.")
 @options.env
@@ -56,7 +56,7 @@ def command(
         raise click.BadParameter(
             f"expected True or False, got {overwrite!r}. Put FILES first.", param_hint="--overwrite"
         )
-    typed = click.get_current_context().get_parameter_source("files") is click.core.ParameterSource.COMMANDLINE
+    typed = list(files) != list((click.get_current_context().default_map or {}).get("files", ()))
     if not (paths := [*(files if typed else ()), original_file] if original_file else list(files)):
         raise click.UsageError("Name the onboarding files.")
     arguments = OnboardArguments(files=paths, overwrite=overwrites(overwrite), **given)
