@@ -86,6 +86,11 @@ class _Declarer:
     def _table_settings(self, table: Table) -> dict[str, Any]:
         if table.column_masks and self.api.is_open_source:
             raise self.api.lacks("column masks")
+        if self.api.is_open_source and len(table.flows) > 1 and not self._tables_are_delta():
+            raise FlowError(
+                "Open-source Spark's file tables silently lose the rows of a second flow. "
+                "Start Spark with Delta, and spark.sql.sources.default=delta."
+            )
         return {
             "name": table.declared,
             "comment": table.comment,
@@ -95,10 +100,12 @@ class _Declarer:
             "cluster_by_auto": table.cluster_by_auto,
             "path": table.path,
             "row_filter": table.row_filter,
-            # Open-source Spark defaults to Parquet, whose sink silently skips the rows of a table's second flow.
-            "format": "delta" if self.api.is_open_source else None,
             "schema": annotated_schema(table, self.queries),
         }
+
+    def _tables_are_delta(self) -> bool:
+        """Asking for the format table by table does not work: Delta then refuses Spark's second update."""
+        return str(self.queries.spark.conf.get("spark.sql.sources.default")).lower() == "delta"
 
     def _append_flow(self, flow: AppendFlow, target: str, spec: SpecKey) -> None:
         # A comment changes no data, so it is not worth a refusal.

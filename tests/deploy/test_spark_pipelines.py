@@ -87,6 +87,7 @@ def server_command(port):
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.sql.sources.default": "delta",
         "spark.sql.shuffle.partitions": 1,
         "spark.databricks.delta.snapshotPartitions": 1,
     }

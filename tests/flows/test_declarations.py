@@ -171,3 +171,9 @@ def test_open_source_spark_takes_what_it_has(spark, plan_of, open_source):
 def test_open_source_spark_refuses_by_name_what_it_lacks(spark, plan_of, open_source, source, keys, lack):
     with pytest.raises(FlowError, match=rf"entry ids \(.*json:1\): Open-source Spark pipelines have no {lack}"):
         declare_plan(spark, plan_of(bronze("ids", source, **keys)))
+
+
+def test_open_source_spark_takes_no_second_flow_into_a_table_of_plain_files(spark, plan_of, open_source):
+    (parquet := spark.newSession()).conf.set("spark.sql.sources.default", "parquet")
+    with pytest.raises(FlowError, match="silently lose the rows"):
+        declare_plan(parquet, plan_of(bronze("ids", NUMBERS, append_flows=[{"name": "more", **NUMBERS}])))
