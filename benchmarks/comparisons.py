@@ -47,12 +47,18 @@ def _timed(compare: Callable[..., Counts], expected: DataFrame, actual: DataFram
     return taken, sorted(item for item in counts.items() if item[1])
 
 
+def _without_dates(frame: DataFrame) -> DataFrame:
+    """datacompy fails on a date column under Spark 4."""
+    return frame.withColumns({name: frame[name].cast("timestamp") for name, kind in frame.dtypes if kind == "date"})
+
+
 def _figures(rows: int, columns: int, at_least: float, at_most: float | None = None) -> Iterator[Figure]:
     activate(spark := plain_session())
     contenders = {"ours": ours, "datacompy": _datacompy, "join": _bare_join}
     with TemporaryDirectory() as folder:
         sides = [
-            data.stored(make(spark, rows, columns), Path(folder, make.__name__)) for make in (data.before, data.after)
+            data.stored(_without_dates(make(spark, rows, columns)), Path(folder, make.__name__))
+            for make in (data.before, data.after)
         ]
         for compare in contenders.values():
             _timed(compare, *(side.where("id < 50000") for side in sides))
