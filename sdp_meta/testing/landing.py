@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
@@ -126,7 +127,7 @@ def _write_csv(file: Path, rows: list[Row], schema: str | None, options: Mapping
         text = re.sub(f'["{re.escape(escape)}]', lambda found: escape + found[0], as_text(value))
         return "" if value is None else f'"{text}"'
 
-    lines = [*[columns][:has_header], *([row.get(name) for name in columns] for row in rows)]
+    lines: list[list[Any]] = [*[columns][:has_header], *([row.get(name) for name in columns] for row in rows)]
     text = "".join(separator.replace("\\t", "\t").join(map(cell, line)) + "\n" for line in lines)
     file.write_bytes(text.encode(options.get("encoding", "utf-8")))
 
