@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from sdp_meta.cli.output import print_table
-from sdp_meta.errors import SdpMetaError, is_spark_error, reason
+from sdp_meta.errors import is_expected, reason
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -27,7 +27,7 @@ def exit_on_error() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not (isinstance(error, SdpMetaError | OSError) or is_spark_error(error)):
+        if not is_expected(error):
             raise
         print(f"Error: {reason(error)}", file=sys.stderr)
         sys.exit(1)

@@ -21,6 +21,11 @@ def is_spark_error(error: BaseException) -> bool:
     return any(kind.__module__.startswith(("pyspark.", "py4j.", "delta.")) for kind in type(error).__mro__)
 
 
+def is_expected(error: BaseException) -> bool:
+    """Whether a command shows it as one message. Anything else is a bug, and gets its traceback."""
+    return isinstance(error, SdpMetaError | OSError) or is_spark_error(error)
+
+
 def reason(error: BaseException) -> str:
     """What went wrong, without Java's stack or Spark's query plan."""
     if isinstance(error, SdpMetaError):

@@ -24,3 +24,8 @@ def sql_string(text: str) -> str:
     """A Spark SQL literal of exactly this text."""
     # Spark substitutes ${...} even inside literals, so the brace is written as an escape.
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007b") + "'"
+
+
+def fits(full_name: str, name: str) -> bool:
+    """Whether `name`, in any case, is the lower-case `full_name` or its last parts."""
+    return f".{full_name}".endswith(f".{name.lower()}")

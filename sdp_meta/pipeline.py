@@ -10,6 +10,7 @@ from sdp_meta.errors import SdpMetaError, did_you_mean
 from sdp_meta.flows import declare_plan
 from sdp_meta.flows.api import PipelinesApi
 from sdp_meta.flows.snapshot_sources import SnapshotCallback
+from sdp_meta.names import fits
 from sdp_meta.plan import Naming, Plan
 from sdp_meta.plan.datasets import SnapshotFlow
 from sdp_meta.spec.layer_spec import SpecKey
@@ -38,7 +39,7 @@ def _snapshot_spec(plan: Plan, name: str) -> SpecKey:
         if isinstance(flow := table.flows[0], SnapshotFlow) and flow.callback_steps is not None
     }
     tables = {table.name: table.spec for table in plan.tables if table.role == "main" and table.spec in specs}
-    matches = [table for table in tables if f".{table}".endswith(f".{name.lower()}")]
+    matches = [table for table in tables if fits(table, name)]
     if len(matches) > 1:
         raise SdpMetaError(f"The snapshot callback for '{name}' fits {' and '.join(matches)}. Give the full name.")
     if not matches:

@@ -11,7 +11,7 @@ import click
 
 from sdp_meta.cli import commands
 from sdp_meta.cli.defaults import defaults_for
-from sdp_meta.errors import SdpMetaError, is_spark_error, reason
+from sdp_meta.errors import is_expected, reason
 
 _VERBOSE = "sdp_meta.verbose"
 
@@ -34,8 +34,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Exception as error:
-            expected = isinstance(error, SdpMetaError | OSError) or is_spark_error(error)
-            if not expected or is_verbose() or isinstance(error, BrokenPipeError):
+            if not is_expected(error) or is_verbose() or isinstance(error, BrokenPipeError):
                 raise
             raise click.ClickException(reason(error)) from error
 

@@ -31,9 +31,7 @@ def print_summary(result: RunResult) -> None:
         ("table", "status", "written", "deleted", "dropped", "quarantined"),
         ((target, *_totals(flows), quarantined[target]) for target, flows in targets.items()),
     )
-    # A copying quarantine keeps the rows that meet its rules, so their counts would read backwards.
-    copying = {table.name for table in result.plan.tables if table.role == "quarantine"} if result.plan else set()
-    if rules := [rule for rule in rule_totals(update) if rule.dataset not in copying]:
+    if rules := rule_totals(update, result.plan):
         columns = ("dataset", "rule", "action", "passed", "failed")
         print_table(columns, ((rule.dataset, rule.name, rule.action, rule.passed, rule.failed) for rule in rules))
     for warning in update.warnings:

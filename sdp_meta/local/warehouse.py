@@ -14,6 +14,7 @@ from sdp_meta.local.options import UpdateOptions
 from sdp_meta.local.results import FlowResult, UpdateResult
 from sdp_meta.local.table_name import Namespace
 from sdp_meta.mounts import Mounts
+from sdp_meta.names import fits
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -75,7 +76,7 @@ class Warehouse:
         """The stored table that a short name fits, in any schema. Any other name comes back as it is."""
         if self._layout.has_table(name := self.namespace.table(table)):
             return str(name)
-        fitting = [known for known in self.tables() if f".{known}".endswith(f".{table.lower()}")]
+        fitting = [known for known in self.tables() if fits(known, table)]
         if len(fitting) > 1:
             raise SdpMetaError(f"'{table}' fits {' and '.join(fitting)}. Give its schema too.")
         return fitting[0] if fitting else table

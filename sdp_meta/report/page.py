@@ -32,8 +32,6 @@ def write_report(
     """Write one HTML file about an update, failed or not. `plan` is None for a hand-written pipeline."""
     graph = update_graph(plan, update)
     trouble = trouble_in(graph) if len(graph.nodes) > _GLANCE else None
-    # A copying quarantine keeps the rows that meet its rules, so their rates would read backwards.
-    copying = {table.name for table in plan.tables if table.role == "quarantine"} if plan else set()
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -44,7 +42,7 @@ def write_report(
         picture=to_svg(graph),
         trouble=to_svg(trouble) if trouble else None,
         is_large=len(graph.nodes) > _GLANCE,
-        rules=[rule for rule in rule_totals(update) if rule.dataset not in copying],
+        rules=rule_totals(update, plan),
         quarantine=quarantine_samples(plan, update, warehouse) if plan else [],
         checks=check_outcomes(plan, update, warehouse) if plan else [],
         migrations=migrations,

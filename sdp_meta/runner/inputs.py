@@ -21,13 +21,17 @@ def reads_of(plan: Plan) -> list[Read]:
     return [read for targets in (plan.tables, plan.sinks) for target in targets for read in plan.sources_of(target)]
 
 
+def written_paths(plan: Plan) -> list[str]:
+    """The sources' paths as the plan has them, up to any glob."""
+    return [without_glob(path) for read in reads_of(plan) if (path := getattr(read, "path", None))]
+
+
 def source_paths(plan: Plan, mounts: Mounts) -> set[Path]:
     """A path with no mount is left out: it is an error only once a flow opens it."""
     paths = set()
-    for read in reads_of(plan):
-        if path := getattr(read, "path", None):
-            with suppress(UnmountedPathError):
-                paths.add(Path(mounts.resolve(without_glob(path))))
+    for path in written_paths(plan):
+        with suppress(UnmountedPathError):
+            paths.add(Path(mounts.resolve(path)))
     return paths
 
 

@@ -78,7 +78,7 @@ class Landing:
         elif options.get("multiline", "").lower() == "true":
             file.write_text(as_json(rows), encoding="utf-8")
         else:
-            file.write_text("".join(as_json(row) + "\n" for row in rows), encoding="utf-8")
+            _write_json_lines(file, rows)
 
     def _into_table(self, source: TableRead, rows: list[Row] | DataFrame) -> None:
         """A table that the plan reads as a batch is a snapshot, so its rows are replaced."""
@@ -111,8 +111,12 @@ class Landing:
         schema = schema_of(rows, StructType.fromDDL(known) if isinstance(known, str) else known)  # type: ignore[arg-type]
         self._scratch.mkdir(exist_ok=True)
         file = self._scratch / f"{next(self._numbers)}.json"
-        file.write_text("".join(as_json(row) + "\n" for row in rows), encoding="utf-8")
+        _write_json_lines(file, rows)
         return reader.schema(schema).option("mode", "FAILFAST").json(literal_path(file))
+
+
+def _write_json_lines(file: Path, rows: list[Row]) -> None:
+    file.write_text("".join(as_json(row) + "\n" for row in rows), encoding="utf-8")
 
 
 def _write_csv(file: Path, rows: list[Row], schema: str | None, options: Mapping[str, str]) -> None:

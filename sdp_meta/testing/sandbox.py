@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sdp_meta.mounts import Mounts, canonical, is_remote
 from sdp_meta.plan import Plan
-from sdp_meta.runner.inputs import reads_of, without_glob
+from sdp_meta.runner.inputs import written_paths
 
 
 class SandboxMounts(Mounts):
@@ -15,9 +15,7 @@ class SandboxMounts(Mounts):
         """The test's `chosen` mounts are kept. Other remote paths, and the plan's local ones, go under `root`."""
         super().__init__(chosen)
         self._root = root
-        sources = [
-            without_glob(path) for read in (reads_of(plan) if plan else ()) if (path := getattr(read, "path", None))
-        ]
+        sources = written_paths(plan) if plan else []
         self.folders |= {canonical(path): self._moved(path) for path in sources if not self.covers(path)}
         for folder in (Path(self.resolve(path)) for path in sources):
             if folder.is_relative_to(root) and not folder.suffix:

@@ -1,6 +1,7 @@
 """Which source a test means by a name."""
 
 from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.names import fits
 from sdp_meta.plan import Plan, Table
 from sdp_meta.plan.datasets import Flow
 from sdp_meta.plan.queries import Connection, FileRead, KafkaRead, Read, SnapshotRead, TableRead
@@ -19,7 +20,7 @@ def source_named(name: str, plan: Plan | None) -> Source:
     if plan is None:
         return TableRead(table=name, written=name, streaming=True)
     found = [_origin(plan, flow) for flow in _flows_named(plan, name)]
-    found = found or [read for read in reads if isinstance(read, TableRead) and _fits(read.table, name)]
+    found = found or [read for read in reads if isinstance(read, TableRead) and fits(read.table, name)]
     if len({_place(source) for source in found}) > 1:
         raise SdpMetaError(f"'{name}' fits several sources: {', '.join(map(_place, found))}. Give the full name.")
     if not found and "." not in name:
@@ -30,7 +31,7 @@ def source_named(name: str, plan: Plan | None) -> Source:
 
 def _flows_named(plan: Plan, name: str) -> list[Flow]:
     """A table stands for its own source, and any other source of it goes by its flow's name."""
-    own = [table.flows[0] for table in plan.tables if _fits(table.name, name)]
+    own = [table.flows[0] for table in plan.tables if fits(table.name, name)]
     return own or [flow for table in plan.tables for flow in table.flows if flow.name.lower() == name.lower()]
 
 
@@ -39,10 +40,6 @@ def _origin(plan: Plan, flow: Flow) -> Source:
     upstream: Table | None = plan.tables_by_name.get(read.table) if isinstance(read, TableRead) else None
     assert isinstance(read, FileRead | SnapshotRead | TableRead | KafkaRead)
     return _origin(plan, upstream.flows[0]) if upstream else read
-
-
-def _fits(full_name: str, name: str) -> bool:
-    return f".{full_name}".endswith(f".{name.lower()}")
 
 
 def _is_at(path: str | None, name: str) -> bool:

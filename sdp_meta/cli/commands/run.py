@@ -12,7 +12,7 @@ from sdp_meta.cli import is_verbose, options
 from sdp_meta.cli.output import print_json
 from sdp_meta.cli.run_output import as_json, print_progress, print_summary
 from sdp_meta.cli.target import target_option
-from sdp_meta.errors import SdpMetaError, is_spark_error, reason
+from sdp_meta.errors import is_expected, reason
 from sdp_meta.local import UpdateOptions
 from sdp_meta.progress import showing_log
 
@@ -69,7 +69,7 @@ def _watch(request: runner.RunRequest, output_format: str) -> None:
             try:
                 _run(each, output_format)
             except Exception as error:
-                if not (isinstance(error, SdpMetaError | OSError) or is_spark_error(error) or is_verbose()):
+                if not (is_expected(error) or is_verbose()):
                     raise
                 click.secho(f"Error: {reason(error)}", fg="red", err=True)
     except KeyboardInterrupt:
