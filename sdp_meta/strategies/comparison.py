@@ -77,7 +77,9 @@ def _per_key(batch: Batch, stored: DataFrame, row_hash: str) -> DataFrame:
         stored.selectExpr(*keys, "0", f"INT({current})", f"IF({current}, {row_hash}, NULL)", *history)
     )
     facts = ("sum(delivered) AS delivered", "sum(open) AS open", "min(hash) <> max(hash) AS differs")
-    return rows.groupBy(*key_aliases(batch)).agg(*map(F.expr, (*facts, "max(untidy) AS untidy", "max(last) AS last")))
+    # Shuffling first spares Spark a partial aggregation, which finds nothing to merge where a file holds a key once.
+    groups = rows.repartition(*key_aliases(batch)).groupBy(*key_aliases(batch))
+    return groups.agg(*map(F.expr, (*facts, "max(untidy) AS untidy", "max(last) AS last")))
 
 
 def _with_equal_keys_folded(batch: Batch, per_key: DataFrame) -> DataFrame:

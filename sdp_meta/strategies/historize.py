@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame
 
 from sdp_meta.strategies.batch import Batch, aligned
 from sdp_meta.strategies.changeset import Changeset, as_changes
+from sdp_meta.strategies.committing import commit
 from sdp_meta.strategies.comparison import Comparison, compared
 from sdp_meta.strategies.keys import FEW_KEYS, having_keys, under_own_names
 from sdp_meta.strategies.metadata import timestamp_sql
@@ -22,16 +23,13 @@ def historize(batch: Batch, target: Target, stored: DataFrame, *, max_delete_per
         last_change = found.last_change
         if not found.is_untidy:
             _refuse_damage(batch, found, max_delete_percent)
-            if batch.evolution.needs_rewrite:
-                _changes(batch, found).rewrite(target, stored)
-            else:
-                _changes(batch, found).merge_into(target)
+            commit(_changes(batch, found), found, target, stored)
             return _result(found)
     history = tidied(batch, stored)
     with compared(batch, history, batch.hashed) as found:
         # The repair may close rows at this load's own time, which is no earlier change.
         _refuse_damage(batch, replace(found, last_change=last_change), max_delete_percent)
-        _changes(batch, found).rewrite(target, history)
+        target.rewrite(_changes(batch, found).applied_to(history))
     return _result(found, _REPAIRED)
 
 

@@ -20,6 +20,9 @@ _NO_TABLE_AT_PATH = re.compile(r"PATH_NOT_FOUND|DELTA_(PATH_DOES_NOT_EXIST|MISSI
 # Delta keeps these itself, and refuses or misreads them in a table's definition.
 _MANAGED_PROPERTY = re.compile(r"delta\.(columnMapping\.maxColumnId|rowTracking\.materialized.*)|clusteringColumns")
 _RECENT_COMMITS = 5
+# Under the session's `dynamic` mode, an overwrite would keep the partitions that its rows lack.
+_EVERY_PARTITION = {"partitionOverwriteMode": "static"}
+_PLAIN_FEATURES = frozenset(("appendOnly", "invariants", "checkConstraints", "timestampNtz"))
 
 
 class Target:
@@ -86,6 +89,17 @@ class Target:
         with self._view(changes) as view:
             self.spark.sql(f"MERGE INTO {self.sql_name} AS stored USING {view} AS change {clauses}")
 
+    def size_if_plain(self) -> int | None:
+        """The table's bytes, if overwriting it with its own rows is known to change nothing else.
+
+        A change feed, row ids and a layout would all tell the difference. So would a catalog's row filter, by losing
+        the rows that it hides, but none stands before a path or a local file.
+        """
+        detail = self._detail()
+        is_direct = self._path or detail["location"].startswith("file:")
+        is_plain = not detail["partitionColumns"] and _PLAIN_FEATURES.issuperset(detail["tableFeatures"])
+        return detail["sizeInBytes"] if is_direct and is_plain else None
+
     def rows_written(self) -> int | None:
         """From this load's own commit, which spares a second pass over the source. None if it is not found."""
         history = self.spark.sql(f"DESCRIBE HISTORY {self.sql_name} LIMIT {_RECENT_COMMITS}").collect()
@@ -103,7 +117,8 @@ class Target:
             if "does not support truncate in batch mode" not in str(error):
                 raise
             by_path = rows.write.format("delta").mode("overwrite").partitionBy(partitions)
-            by_path.options(overwriteSchema="true", userMetadata=self._tag).save(self._detail()["location"])
+            by_path = by_path.options(overwriteSchema="true", userMetadata=self._tag, **_EVERY_PARTITION)
+            by_path.save(self._detail()["location"])
 
     def _replace_clustered(self, rows: DataFrame, clusters: list[str], settings: dict[str, str]) -> None:
         """Delta takes clustering for a replaced table from SQL only."""
@@ -115,7 +130,7 @@ class Target:
             self.spark.sql(f"REPLACE TABLE {self.sql_name} USING delta {layout} AS SELECT * FROM {view}")
 
     def _writer(self, rows: DataFrame) -> Any:
-        return rows.writeTo(self.sql_name).option("userMetadata", self._tag)
+        return rows.writeTo(self.sql_name).options(userMetadata=self._tag, **_EVERY_PARTITION)
 
     def _read_path(self, path: str) -> DataFrame | None:
         try:

@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame
 from sdp_meta.names import quote
 from sdp_meta.strategies.batch import Batch
 from sdp_meta.strategies.changeset import Changeset, as_changes, changed
+from sdp_meta.strategies.committing import commit
 from sdp_meta.strategies.comparison import compared
 from sdp_meta.strategies.keys import FEW_KEYS, having_keys, key_columns
 from sdp_meta.strategies.results import LoadResult
@@ -20,10 +21,7 @@ def upsert(batch: Batch, target: Target, stored: DataFrame) -> LoadResult:
         count = found.new + found.changed
         rows = having_keys(batch, batch.rows, found.differing_keys(with_gone=False), are_few=count <= FEW_KEYS)
         changes = Changeset(batch, as_changes(rows, updates=True, inserts=True), count, assignments)
-        if batch.evolution.needs_rewrite:
-            changes.rewrite(target, stored)
-        else:
-            changes.merge_into(target)
+        commit(changes, found, target, stored)
     return LoadResult(inserted=found.new, updated=found.changed, unchanged=found.unchanged)
 
 

@@ -31,6 +31,17 @@ def test_append_truncate_and_drop_create(spark, tmp_path):
     assert len(commits(tmp_path)) == 4
 
 
+@pytest.mark.parametrize("strategy", [Truncate(), Truncate(auto_shrink=True), DropCreate()])
+def test_every_row_is_replaced_under_dynamic_partition_overwrite(spark, tmp_path, strategy):
+    frame(spark, "id, part, old", "(1, 'a', 1), (2, 'b', 2)").write.partitionBy("part").save(str(tmp_path), "delta")
+    spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+    try:
+        load(frame(spark, "id, part", "(3, 'a')"), tmp_path, strategy)
+    finally:
+        spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
+    assert rows(read(spark, tmp_path), "id, part") == [(3, "a")]
+
+
 def test_upsert_touches_only_changed_keys_and_keeps_what_the_source_lacks(spark):
     table = f"upserted_{uuid4().hex}"
     load(frame(spark, "id, v, kept", "(1, 'a', 1), (2, 'b', 2), (3, 'c', 3), (NULL, 'n', 4)"), table, Upsert(key="id"))

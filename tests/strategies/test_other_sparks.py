@@ -12,9 +12,12 @@ from tests.documented import ROOT
 
 pytestmark = pytest.mark.slow
 
-LOADS = "tests/strategies/test_loads.py"
+LOADS = ("tests/strategies/test_loads.py", "tests/strategies/test_copying.py")
 # One of each kind of write, and the snapshot callable's listing, reading and guards.
-CHOSEN = "append or upsert or widened or refused_or_failed or marker_lets or by_name_and or tie_break or stands_alone"
+CHOSEN = (
+    "append or upsert or widened or refused_or_failed or partition_overwrite or another_writer "
+    "or marker_lets or by_name_and or tie_break or stands_alone"
+)
 
 
 def installed(name, requirements):
@@ -46,10 +49,10 @@ def run_tests(packages, jars, *arguments):
 def test_loads_on_spark_3_5():
     packages = installed("spark-3.5", ["pyspark==3.5.6"])
     delta = ["io.delta:delta-spark_2.12:3.3.2", "io.delta:delta-storage:3.3.2"]
-    run_tests(packages, list(packages.glob("jars/*.jar")) or resolve(delta, packages / "jars"), LOADS)
+    run_tests(packages, list(packages.glob("jars/*.jar")) or resolve(delta, packages / "jars"), *LOADS)
 
 
 def test_loads_and_snapshots_through_spark_connect():
     client = ["grpcio", "grpcio-status", "googleapis-common-protos", "pyarrow", "pandas<3", "zstandard"]
     snapshots = ["tests/snapshots/test_arrivals.py", "tests/snapshots/test_guards.py"]
-    run_tests(installed("connect", client), required_jars(), "--connect", LOADS, *snapshots)
+    run_tests(installed("connect", client), required_jars(), "--connect", *LOADS, *snapshots)
