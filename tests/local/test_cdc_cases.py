@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sdp_meta.local import PipelineError, UpdateOptions, Warehouse
-from tests.local.pipelines import flow, json_stream, land
+from tests.local.pipelines import flow, json_stream, land, rows, succeeded
 
 ALL = {case["name"]: case for case in json.loads(Path(__file__).with_name("cdc_cases.json").read_text())}
 REFUSED_WHEN_DECLARED = {
@@ -79,8 +79,8 @@ def stored_rows(warehouse, case):
     return [row.asDict() for row in frame.selectExpr(*columns).collect()]
 
 
-def multiset(rows):
-    return Counter(json.dumps(row, sort_keys=True) for row in rows)
+def multiset(records):
+    return Counter(json.dumps(record, sort_keys=True) for record in records)
 
 
 @pytest.mark.parametrize("name", LENIENT + STRICT)
@@ -109,3 +109,29 @@ def test_case_that_is_refused_before_it_runs(warehouse, tmp_path, name, message)
     with pytest.raises(PipelineError, match=message):
         run_cases(warehouse, tmp_path, [name])
     assert warehouse.tables() == []
+
+
+def test_a_tie_goes_to_the_last_arrival_whatever_partition_it_lies_in(warehouse, tmp_path):
+    def update(*, with_cdc):
+        def declare(spark):
+            import dlt
+
+            schema = "id INT, region STRING, city STRING, seq INT"
+            dlt.table(
+                lambda: json_stream(spark, tmp_path / "in", schema), name="raw", partition_cols=["region", "city"]
+            )
+            if with_cdc:
+                dlt.create_streaming_table("latest")
+                dlt.apply_changes("latest", "raw", ["id"], "seq")
+
+        succeeded(warehouse.update(declare))
+
+    land(tmp_path / "in", *({"id": key, "region": "west", "city": "z=1", "seq": 1} for key in (1, 2)))
+    update(with_cdc=False)
+    land(
+        tmp_path / "in",
+        {"id": 1, "region": "east", "city": "z=1", "seq": 1},
+        {"id": 2, "region": "west", "city": "a/b", "seq": 1},
+    )
+    update(with_cdc=True)
+    assert rows(warehouse, "latest", "id", "region", "city") == [(1, "east", "z=1"), (2, "west", "a/b")]

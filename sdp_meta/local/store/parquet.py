@@ -21,9 +21,9 @@ from sdp_meta.names import quote
 Metrics = dict[str, dict[str, Any]]
 """For each observation's name, its values."""
 
-POSITION_IN_BATCH = (
-    "struct(regexp_replace(input_file_name(), '[^/]*=[^/]*/', '') AS file, monotonically_increasing_id() AS row)"
-)
+# This runs for every row, so a match must start at a slash and never backtrack.
+_FILE_WITHOUT_PARTITIONS = "regexp_replace(input_file_name(), '/[^/=]*+=[^/]*+(?=/)', '')"
+POSITION_IN_BATCH = f"struct({_FILE_WITHOUT_PARTITIONS} AS file, monotonically_increasing_id() AS row)"
 """Orders a stream's rows by arrival: the names of table files and inbox links do, partition folders aside."""
 
 # Small files keep the rewrite for one changed key small.
