@@ -47,6 +47,8 @@ _SETTINGS = {
     "spark.databricks.delta.snapshotPartitions": "1",
     # Every sort and aggregation takes a page at once, and by default that is 64 MB to fill with zeros.
     "spark.buffer.pageSize": "4m",
+    # A few loads overflow the default of 100 generated classes, and the JVM then compiles each of them anew.
+    "spark.sql.codegen.cache.maxEntries": "1000",
     "spark.sql.variant.writeShredding.enabled": "false",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
     # Each of these otherwise costs a round trip, a forked process or a second file per operation.
