@@ -19,13 +19,9 @@ def pairs(ctx: click.Context, parameter: click.Parameter, values: Sequence[str])
     return parsed
 
 
-def or_the_projects(ctx: click.Context, _: click.Parameter, typed: Sequence[str]) -> tuple[str, ...]:
+def _required_files(ctx: click.Context, _: click.Parameter, typed: Sequence[str]) -> tuple[str, ...]:
     """click 8.1 does not look up a default for an argument that takes many values."""
-    return tuple(typed or (ctx.default_map or {}).get("files", ()))
-
-
-def _required_files(ctx: click.Context, parameter: click.Parameter, typed: Sequence[str]) -> tuple[str, ...]:
-    if not (chosen := or_the_projects(ctx, parameter, typed)):
+    if not (chosen := tuple(typed or (ctx.default_map or {}).get("files", ()))):
         raise click.UsageError("Name the FILES, or set `files` under [tool.sdp-meta] in pyproject.toml.")
     return chosen
 

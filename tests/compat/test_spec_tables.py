@@ -194,3 +194,20 @@ def test_the_command_refuses_a_bad_file_before_it_opens_the_warehouse(tmp_path):
     result = CliRunner().invoke(main, ["onboard", file, "--database", "meta", "--warehouse", str(tmp_path / "w")])
     assert (result.exit_code, (tmp_path / "w").exists()) == (1, False)
     assert "a.json:1: error" in result.output
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("", ["a.json"]),
+        ("--onboarding_file_path b.json", ["b.json"]),
+        ("a.json --onboarding_file_path b.json", ["a.json", "b.json"]),
+    ],
+)
+def test_the_command_takes_the_projects_files_only_when_none_is_named(tmp_path, monkeypatch, typed, read):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").write_text('[tool.sdp-meta]\nfiles = ["a.json"]\n')
+    for name in "ab":
+        saved(tmp_path / f"{name}.json", feed(name, name, "x") | {"source_format": "jdbc"})
+    result = CliRunner().invoke(main, ["onboard", *typed.split(), "--database", "meta"])
+    assert [name for name in ("a.json", "b.json") if f"{name}:1: error" in result.output] == read

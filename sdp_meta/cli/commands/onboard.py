@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,10 +13,11 @@ from sdp_meta.cli.session import SessionChoice, session_options
 from sdp_meta.compat.arguments import OnboardArguments, overwrites
 from sdp_meta.compat.onboarding import checked_specs, store_specs
 from sdp_meta.compat.storage import read_bytes
+from sdp_meta.project import project_settings
 
 
 @click.command("onboard")
-@click.argument("files", nargs=-1, callback=options.or_the_projects)
+@click.argument("typed", nargs=-1, metavar="[FILES]...")
 @click.option("--onboarding_file_path", "original_file", metavar="FILE", help="The original's way to name one file.")
 @click.option("--database", required=True, metavar="[CATALOG.]SCHEMA", help="Where the spec tables are.")
 @options.env
@@ -43,7 +45,7 @@ from sdp_meta.compat.storage import read_bytes
 @options.catalog
 @options.output_format
 def command(
-    files: tuple[str, ...],
+    typed: tuple[str, ...],
     original_file: str | None,
     overwrite: str | None,
     session: SessionChoice,
@@ -56,8 +58,8 @@ def command(
         raise click.BadParameter(
             f"expected True or False, got {overwrite!r}. Put FILES first.", param_hint="--overwrite"
         )
-    typed = list(files) != list((click.get_current_context().default_map or {}).get("files", ()))
-    if not (paths := [*(files if typed else ()), original_file] if original_file else list(files)):
+    named = (*typed, original_file) if original_file else typed
+    if not (paths := list(named or project_settings(Path.cwd()).get("files", ()))):
         raise click.UsageError("Name the onboarding files.")
     arguments = OnboardArguments(files=paths, overwrite=overwrites(overwrite), **given)
     # Local files are checked first, since a mistake should not wait for a JVM.
