@@ -1,9 +1,12 @@
 """`--target`: a bundle's target, as defaults for the flags that it has values for."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
+from sdp_meta.cli import options
 from sdp_meta.deploy.targets import read_target
 
 _CHOSEN = "sdp_meta.target"
@@ -35,3 +38,10 @@ target_option = click.option(
     callback=_set_defaults,
     help="Take the environment, variables, catalog and schema from this target of databricks.yml.",
 )
+
+
+def target_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """--target, the flags that it gives defaults to, and --mount."""
+    for option in (options.schema, options.catalog, options.mounts, options.variables, options.env, target_option):
+        command = option(command)
+    return command

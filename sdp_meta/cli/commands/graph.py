@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sdp_meta.cli import options
-from sdp_meta.cli.target import target_option
+from sdp_meta.cli.target import target_options
 from sdp_meta.drawing import to_mermaid, to_svg
 from sdp_meta.mounts import Mounts
 from sdp_meta.plan import Naming, load_plan
@@ -23,12 +23,7 @@ _WRITERS = {"svg": to_svg, "mermaid": to_mermaid, "markdown": lambda graph: f"``
 @click.option("--table", "tables", multiple=True, help="Draw only this table, what feeds it and what it feeds.")
 @click.option("--depth", type=click.IntRange(min=0), metavar="N", help="With --table: at most this many arrows away.")
 @click.option("--group", "groups", multiple=True, metavar="G", help="Draw only this group.")
-@target_option
-@options.env
-@options.variables
-@options.mounts
-@options.catalog
-@options.schema
+@target_options
 def command(
     files: Sequence[str],
     output: Path | None,

@@ -11,7 +11,7 @@ from sdp_meta import runner
 from sdp_meta.cli import is_verbose, options
 from sdp_meta.cli.output import print_json
 from sdp_meta.cli.run_output import as_json, print_progress, print_summary
-from sdp_meta.cli.target import target_option
+from sdp_meta.cli.target import target_options
 from sdp_meta.errors import is_expected, reason
 from sdp_meta.local import UpdateOptions
 from sdp_meta.progress import showing_log
@@ -22,12 +22,7 @@ _UPDATE_FLAGS = ("conf", "select", "full_refresh", "full_refresh_tables", "disca
 @click.command("run")
 @options.files
 @options.warehouse
-@target_option
-@options.env
-@options.variables
-@options.mounts
-@options.catalog
-@options.schema
+@target_options
 @click.option("--group", "groups", multiple=True, metavar="G", help="Run only this data_flow_group.")
 @click.option("--layer", type=click.Choice(["bronze", "silver", "bronze_silver"]), help="Run only this layer.")
 @click.option("--select", multiple=True, metavar="TABLE", help="Run only this table, and what feeds it.")

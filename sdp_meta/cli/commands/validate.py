@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from sdp_meta.cli import options
-from sdp_meta.cli.target import target_option
+from sdp_meta.cli.target import target_options
 from sdp_meta.mounts import Mounts
 from sdp_meta.plan import Naming
 from sdp_meta.plan.validation import Validation, validate
@@ -22,12 +22,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "note": None}
 
 @click.command("validate")
 @options.files
-@target_option
-@options.env
-@options.variables
-@options.mounts
-@options.catalog
-@options.schema
+@target_options
 @click.option("--migrations-dir", type=click.Path(path_type=Path), metavar="DIR", help="Check these migrations too.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--compat", is_flag=True, help="List what Databricks Labs SDP-META does differently with these files.")
