@@ -11,6 +11,7 @@ import click
 
 from sdp_meta.cli import commands
 from sdp_meta.cli.defaults import defaults_for
+from sdp_meta.collector import collector_paused
 from sdp_meta.errors import is_expected, reason
 
 _VERBOSE = "sdp_meta.verbose"
@@ -25,7 +26,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        with collector_paused():
+            command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
         _add_verbose_flag(command)
         ctx.default_map = {cmd_name: defaults_for(command, Path.cwd())}
         return command

@@ -1,11 +1,10 @@
 """Every problem that can be found without Spark, in one pass."""
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sdp_meta.collector import collector_paused
 from sdp_meta.plan.lint import lint
 from sdp_meta.plan.lint.differences import differences
 from sdp_meta.plan.loading import Check, Planned, load_plan
@@ -54,25 +53,10 @@ def validated_plan(
         from sdp_meta.plan.lint.migrations import check_migrations
 
         checks.append(lambda _, plan: check_migrations(migrations_dir, plan, variables))
-    with _collector_paused():
+    with collector_paused():
         return load_plan(
             files, env=env, variables=variables, read=read, groups=groups, layer=layer, naming=naming, checks=checks
         )
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Nearly all that is built here stays alive, and searching it for garbage took a quarter of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        # This moves it all to the oldest generation, so that the next allocation starts no search either.
-        gc.freeze()
-        gc.unfreeze()
-        if was_enabled:
-            gc.enable()
 
 
 def validate(
@@ -87,7 +71,7 @@ def validate(
     analyse: Callable[[str | None], Iterable[Diagnostic]] | None = None,
 ) -> Validation:
     """Checks `env`, or else every environment. `analyse` is called for each that has no error, to look deeper."""
-    with _collector_paused():
+    with collector_paused():
         onboarding = Onboarding(files, read=read)
     found: dict[str | None, list[Diagnostic]] = {}
     tables = 0

@@ -59,7 +59,9 @@ class CdcSource(Block):
     name: Name = Field(description="The flow's name. Its checkpoint is kept under this name.")
     source_format: StreamFormat = Field(description="The kind of source.")
     source_details: SourceDetails = Field(description="What to read.")
-    reader_options: Options = Field({}, description="Options of this read. The entry's own are not inherited.")
+    reader_options: Options = Field(
+        default_factory=dict, description="Options of this read. The entry's own are not inherited."
+    )
     select_exp: SqlList = Field((), description="The projection that gives this feed the table's shape.")
     where_clause: SqlList = Field((), description="Predicates that must all hold, after the projection.")
     once: bool = Field(False, description="Run on the first update only: a backfill.")

@@ -48,21 +48,24 @@ class LayerSpec(Block):
     data_flow_group: Label = Field(description="A pipeline selects its entries by this.")
     source_format: SourceFormat | None = Field(None, description="The kind of source of the bronze table.")
     source_details: SourceDetails = Field(SourceDetails.model_construct(), description="What the bronze table reads.")
-    reader_options: Options = Field({}, description="Options of the layer's read.")
+    reader_options: Options = Field(default_factory=dict, description="Options of the layer's read.")
 
     catalog: Annotated[Name | None, _PER_ENV] = Field(None, description="The catalog. The pipeline's if not set.")
     database: Annotated[Database, _PER_ENV] = Field(description="The table's schema.")
     table: Name = Field(description="The table's name.")
     table_path: Annotated[Path | None, _PER_ENV] = Field(None, description="Storage. Ignored under Unity Catalog.")
     table_comment: str | None = Field(None, description="The table's comment.")
-    table_properties: Options = Field({}, description="Table properties, such as `pipelines.reset.allowed`.")
+    table_properties: Options = Field(
+        default_factory=dict, description="Table properties, such as `pipelines.reset.allowed`."
+    )
     partition_columns: Columns = Field((), description="Partition columns.")
     cluster_by: Columns = Field((), description="Liquid clustering columns.")
     cluster_by_auto: bool = Field(False, description="Let Databricks choose the clustering columns.")
     row_filter: RowFilter | None = Field(None, description="`ROW FILTER catalog.schema.function ON (columns)`.")
-    column_comments: Options = Field({}, description="Column name to comment. Needs a known schema.")
+    column_comments: Options = Field(default_factory=dict, description="Column name to comment. Needs a known schema.")
     column_masks: Masks = Field(
-        {}, description="Column name to `catalog.schema.function [USING COLUMNS (...)]`. Needs a known schema."
+        default_factory=dict,
+        description="Column name to `catalog.schema.function [USING COLUMNS (...)]`. Needs a known schema.",
     )
 
     transformation: Transformation | None = Field(None, description="The projection and filter, written inline.")
@@ -88,7 +91,7 @@ class LayerSpec(Block):
     quarantine_table: Name | None = Field(None, description="Its name.")
     quarantine_table_path: Annotated[Path | None, _PER_ENV] = Field(None, description="Its storage, as above.")
     quarantine_table_comment: str | None = Field(None, description="Its comment.")
-    quarantine_table_properties: Options = Field({}, description="Its properties.")
+    quarantine_table_properties: Options = Field(default_factory=dict, description="Its properties.")
     quarantine_table_partitions: Columns = Field((), description="Its partition columns.")
     quarantine_table_cluster_by: Columns = Field((), description="Its clustering columns.")
     quarantine_table_cluster_by_auto: bool = Field(False, description="Let Databricks choose them.")

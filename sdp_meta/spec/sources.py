@@ -40,7 +40,8 @@ class SourceMetadata(Block):
     include_autoloader_metadata_column: bool = Field(False, description="Keep the whole `_metadata` struct.")
     autoloader_metadata_col_name: ColumnName = Field("source_metadata", description="The name of that struct.")
     select_metadata_cols: Options = Field(
-        {}, description="New column name to a reference such as `_metadata.file_name`. Added in alphabetical order."
+        default_factory=dict,
+        description="New column name to a reference such as `_metadata.file_name`. Added in alphabetical order.",
     )
 
     @property
@@ -70,7 +71,7 @@ class SourceDetails(Block):
         None, description="`snapshot`: `csv`, `json`, `parquet`, `avro`, `orc`, `delta`, or what a callback reads."
     )
     connection: Options = Field(
-        {},
+        default_factory=dict,
         description="`kafka`, `eventhub`: topic, brokers, secrets and reader options. "
         "These keys may also stand directly in `source_details`.",
     )
@@ -82,10 +83,12 @@ class AppendFlow(Block):
     name: Name = Field(description="The flow's name. Its checkpoint is kept under this name.")
     source_format: StreamFormat = Field(description="The kind of source.")
     source_details: SourceDetails = Field(description="What to read.")
-    reader_options: Options = Field({}, description="Options of this read. The entry's own are not inherited.")
+    reader_options: Options = Field(
+        default_factory=dict, description="Options of this read. The entry's own are not inherited."
+    )
     create_streaming_table: bool = Field(False, description="Has no effect: the entry declares the table, once.")
     once: bool = Field(False, description="Read the source one time, as a batch: a backfill.")
-    spark_conf: Options = Field({}, description="Spark settings for this flow.")
+    spark_conf: Options = Field(default_factory=dict, description="Spark settings for this flow.")
     comment: str | None = Field(None, description="The flow's comment.")
 
 
@@ -118,11 +121,11 @@ class Rules(Block):
         "expect_all_or_fail": "expect_or_fail",
     }
 
-    expect: dict[str, Sql] = Field({}, description="A row that breaks one is counted, and kept.")
-    expect_or_drop: dict[str, Sql] = Field({}, description="A row that breaks one is left out.")
-    expect_or_fail: dict[str, Sql] = Field({}, description="A row that breaks one fails the update.")
+    expect: dict[str, Sql] = Field(default_factory=dict, description="A row that breaks one is counted, and kept.")
+    expect_or_drop: dict[str, Sql] = Field(default_factory=dict, description="A row that breaks one is left out.")
+    expect_or_fail: dict[str, Sql] = Field(default_factory=dict, description="A row that breaks one fails the update.")
     expect_or_quarantine: dict[str, Sql] = Field(
-        {},
+        default_factory=dict,
         description="Bad rows: one that meets **all** of these is **copied** to quarantine. "
         "With the `lakeflow` engine, good rows: one that breaks **any** is **moved** there.",
     )

@@ -81,9 +81,12 @@ class VarianceCheck(Block):
     keys: Columns = Field((), description="The columns that match rows. The table's own keys if not set.")
     columns: Columns = Field((), description="Compare only these. Otherwise, all that both sides have.")
     ignore_columns: Columns = Field((), description="Do not compare these.")
-    column_map: Options = Field({}, description="A column of the other table to its name in this one.")
+    column_map: Options = Field(
+        default_factory=dict, description="A column of the other table to its name in this one."
+    )
     tolerances: dict[str, _AnyTolerance] = Field(
-        {}, description="By column, or `*` for every number: `0.01`, `2%`, or `absolute` and `relative`."
+        default_factory=dict,
+        description="By column, or `*` for every number: `0.01`, `2%`, or `absolute` and `relative`.",
     )
     ignore_case: bool = Field(False, description="Compare text without regard to case.")
     ignore_blanks: bool = Field(False, description="Compare text without its leading and trailing blanks.")

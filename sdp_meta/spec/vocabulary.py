@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
@@ -37,7 +37,7 @@ class Key:
     by_name: bool = False
     """The value maps names of the user's choice to blocks."""
 
-    @property
+    @cached_property
     def slot(self) -> str:
         return f"{self.layer}_{self.field}" if self.layer else self.field
 
