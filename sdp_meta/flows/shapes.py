@@ -18,14 +18,9 @@ from sdp_meta.plan import queries as parts
 from sdp_meta.plan.datasets import CdcFlow, Flow, SnapshotFlow, Table
 from sdp_meta.plan.queries import CAST_ERRORS, Conform, Enforce, FileRead, Guard, Query, Read, SnapshotRead, TableRead
 from sdp_meta.plan.reads import is_on
+from sdp_meta.platform_columns import CHANGE_FEED_TYPES, FILE_METADATA_TYPE, KAFKA_RECORD
 from sdp_meta.spec.layer_spec import SpecKey
 
-_KAFKA = "key binary, value binary, topic string, partition int, offset bigint, timestamp timestamp, timestampType int"
-_FILE_METADATA = (
-    "struct<file_path: string, file_name: string, file_size: bigint, file_block_start: bigint, "
-    "file_block_length: bigint, file_modification_time: timestamp>"
-)
-_CHANGE_FEED = {"_change_type": "string", "_commit_version": "bigint", "_commit_timestamp": "timestamp"}
 _VERSION_TYPES = {int: "bigint", date: "date", datetime: "timestamp"}
 
 
@@ -78,7 +73,7 @@ class Shapes:
             case parts.ViewRead():
                 return self._of_query(self.queries.plan.views_by_name[read.view].query, spec)
             case parts.KafkaRead():
-                return sources.with_payload(self._empty(_KAFKA), read.schema)
+                return sources.with_payload(self._empty(KAFKA_RECORD), read.schema)
             case TableRead():
                 return self._of_table_read(read)
             case FileRead() | SnapshotRead():
@@ -91,7 +86,7 @@ class Shapes:
         else:
             whole = TableRead(table=read.table, written=read.written, path=read.path, streaming=False)
             rows = sources.read_table(self.queries.spark, whole)
-        added = _CHANGE_FEED if is_on(read.options, "readChangeFeed") else {}
+        added = CHANGE_FEED_TYPES if is_on(read.options, "readChangeFeed") else {}
         return rows.select("*", *(_null(kind).alias(name) for name, kind in added.items()))
 
     def _of_files(self, read: FileRead | SnapshotRead) -> DataFrame:
@@ -100,7 +95,7 @@ class Shapes:
         rows = self._empty(read.schema)
         if isinstance(read, FileRead) and (rescued := rescued_column(read)):
             rows = rows.withColumn(rescued, _null("string"))
-        rows = sources.with_metadata(rows.withColumn("_metadata", _null(_FILE_METADATA)), read.metadata)
+        rows = sources.with_metadata(rows.withColumn("_metadata", _null(FILE_METADATA_TYPE)), read.metadata)
         return rows if "_metadata" in read.metadata else rows.drop("_metadata")
 
     def _empty(self, ddl: str) -> DataFrame:

@@ -14,8 +14,7 @@ from sdp_meta.local.layout import write_whole
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.store.parquet import literal_path
 from sdp_meta.names import sql_string
-
-_RECORD = "key BINARY, value BINARY, topic STRING, partition INT, offset BIGINT, timestamp TIMESTAMP, timestampType INT"
+from sdp_meta.platform_columns import KAFKA_RECORD
 
 
 def for_open_source(options: Mapping[str, str]) -> dict[str, str]:
@@ -33,7 +32,10 @@ def read_topic_folders(spark: SparkSession, topics: Path, options: Mapping[str, 
         raise PipelineError("Without a broker, a Kafka source needs the option subscribe or subscribePattern.")
     topics.mkdir(parents=True, exist_ok=True)
     return (
-        spark.readStream.schema(_RECORD).option("recursiveFileLookup", "true").json(literal_path(topics)).where(wanted)
+        spark.readStream.schema(KAFKA_RECORD)
+        .option("recursiveFileLookup", "true")
+        .json(literal_path(topics))
+        .where(wanted)
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sdp_meta.drawing import Edge, Graph, Node
 from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.names import fits
 from sdp_meta.plan.connections import BROKERS
 from sdp_meta.plan.datasets import AppendFlow, CdcFlow, Sink, SnapshotFlow, Table
 from sdp_meta.plan.graph import Plan
@@ -90,7 +91,7 @@ def _named(graph: Graph, written: str) -> list[str]:
     """A short name means every table that has it, such as a feed's bronze and silver."""
     name = written.strip().replace("`", "").lower()
     tables = [node for node in graph.nodes if ":" not in node.id]
-    if found := [node.id for node in tables if f".{node.id}".endswith(f".{name}")]:
+    if found := [node.id for node in tables if fits(node.id, name)]:
         return found
     choices = [node.id if "." in name else node.title for node in tables]
     raise SdpMetaError(f"These files have no table {written}.{did_you_mean(name, choices)}")

@@ -12,8 +12,8 @@ from sdp_meta.local.store import schemas
 from sdp_meta.local.store.delta_log import KEEP_THE_WHOLE_LOG
 from sdp_meta.local.store.properties import CHANGE_FEED
 from sdp_meta.local.store.state import TableKind
+from sdp_meta.platform_columns import CHANGE_FEED_TYPES
 
-_CHANGE_FEED_COLUMNS = ("_change_type", "_commit_version", "_commit_timestamp")
 _TYPE_FEATURES = {"timestamp_ntz": "timestampNtz", "variant": "variantType"}
 
 
@@ -48,7 +48,7 @@ class TableDefinition:
         schemas.refuse_what_delta_cannot_store(schema, has_column_mapping=self.has_column_mapping)
         if len(self.partitions_in(schema)) == len(schema):
             raise PipelineError("A table cannot be partitioned by all of its columns.")
-        if self.has_change_feed and (taken := [name for name in schema.names if name in _CHANGE_FEED_COLUMNS]):
+        if self.has_change_feed and (taken := [name for name in schema.names if name in CHANGE_FEED_TYPES]):
             raise PipelineError(
                 f"The table has a change feed, which needs the column name {taken[0]}. Drop or rename it."
             )

@@ -28,10 +28,10 @@ from sdp_meta.plan.queries import (
 )
 from sdp_meta.plan.reads import is_on
 from sdp_meta.plan.user_code import chain_of
+from sdp_meta.platform_columns import CHANGE_FEED
 from sdp_meta.spec.origin import Origin
 
 Target = Table | Sink
-_CHANGE_FEED = "_change_type STRING, _commit_version BIGINT, _commit_timestamp TIMESTAMP"
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Revision:
     def _read_shape(self, read: Read) -> Shape:
         if isinstance(read, TableRead):
             shape = self.shape(read.table)
-            return shape.adding(types_of(_CHANGE_FEED)) if is_on(read.options, "readChangeFeed") else shape
+            return shape.adding(types_of(CHANGE_FEED)) if is_on(read.options, "readChangeFeed") else shape
         if isinstance(read, FileRead | SnapshotRead):
             return file_shape(read)
         return kafka_shape(read) if isinstance(read, KafkaRead) else Shape(open=True)

@@ -6,13 +6,8 @@ from sdp_meta.plan.compare.expressions import data_type, tokens_of
 from sdp_meta.plan.compare.shapes import Column, Shape
 from sdp_meta.plan.queries import FileRead, KafkaRead, SnapshotRead
 from sdp_meta.plan.reads import is_on, option
+from sdp_meta.platform_columns import FILE_METADATA_TYPE, KAFKA_RECORD
 from sdp_meta.spec.ddl import DataType, parse_schema
-
-_KAFKA = "key BINARY, value BINARY, topic STRING, partition INT, offset BIGINT, timestamp TIMESTAMP, timestampType INT"
-_FILE_METADATA = (
-    "_metadata STRUCT<file_path: STRING, file_name: STRING, file_size: BIGINT, file_block_start: BIGINT, "
-    "file_block_length: BIGINT, file_modification_time: TIMESTAMP>"
-)
 
 
 def types_of(schema: str) -> dict[str, DataType | None]:
@@ -21,12 +16,12 @@ def types_of(schema: str) -> dict[str, DataType | None]:
 
 def kafka_shape(read: KafkaRead) -> Shape:
     parsed = {"parsed_records": DataType("struct", parse_schema(read.schema))} if read.schema else {}
-    return Shape().adding({**types_of(_KAFKA), **parsed})
+    return Shape().adding({**types_of(KAFKA_RECORD), **parsed})
 
 
 def file_shape(read: FileRead | SnapshotRead) -> Shape:
     shape = Shape().adding(types_of(read.schema)) if read.schema else _inferred(read)
-    hidden = Shape().adding(types_of(_FILE_METADATA))
+    hidden = Shape().adding(types_of(f"_metadata {FILE_METADATA_TYPE}"))
     values = {name.lower(): tokens_of(reference) for name, reference in read.metadata.items()}
     added = {name: Column(hidden.type_at(value), value) for name, value in values.items()}
     return replace(shape, columns={**shape.columns, **added}, computed=values)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.names import fits
 
 PROTECTION_REMOVED = "protection-removed"
 
@@ -96,7 +97,7 @@ class Changes:
 
 def _meant(written: str, tables: list[str]) -> str | None:
     name = written.strip().replace("`", "").lower()
-    found = [name] if name in tables else [table for table in tables if table.endswith(f".{name}")]
+    found = [name] if name in tables else [table for table in tables if fits(table, name)]
     if len(found) > 1:
         raise SdpMetaError(f"{written} may be {' or '.join(found)}. Acknowledge each by its full name.")
     return found[0] if found else None

@@ -6,13 +6,10 @@ from sdp_meta.errors import SdpMetaError
 from sdp_meta.plan.lint.columns import Column, Columns, by_name, from_ddl
 from sdp_meta.plan.naming import Naming
 from sdp_meta.plan.reads import Source, is_on, metadata_columns, option, reads_table, source_table_parts
+from sdp_meta.platform_columns import CHANGE_FEED, KAFKA_RECORD
 from sdp_meta.spec.ddl import DataType, parse_schema
 
-_KAFKA = (
-    "key binary, value binary, topic string, partition int, offset bigint, timestamp timestamp, timestampType int, "
-    "date date, hour int, minute int"
-)
-_CHANGE_FEED = "_change_type string, _commit_version bigint, _commit_timestamp timestamp"
+_KAFKA = f"{KAFKA_RECORD}, date date, hour int, minute int"
 _STRING = DataType("string")
 UNKNOWN = Columns({}, "the source")
 
@@ -28,7 +25,7 @@ def table_of(source: Source, naming: Naming) -> str | None:
 def source_columns(source: Source, tables: Mapping[str, Columns], naming: Naming) -> Columns:
     if name := table_of(source, naming):
         columns = tables.get(name, UNKNOWN)._replace(holder=name, hidden=frozenset((*name.split("."), "_metadata")))
-        return columns.adding(from_ddl(_CHANGE_FEED)) if is_on(source.reader_options, "readChangeFeed") else columns
+        return columns.adding(from_ddl(CHANGE_FEED)) if is_on(source.reader_options, "readChangeFeed") else columns
     if source.source_format in ("kafka", "eventhub"):
         return _messages(source)
     return _files(source) if source.source_format in ("cloudFiles", "snapshot") else UNKNOWN

@@ -1,0 +1,11 @@
+"""The columns that Spark and Delta give a reader, as DDL."""
+
+KAFKA_RECORD = (
+    "key binary, value binary, topic string, partition int, offset bigint, timestamp timestamp, timestampType int"
+)
+CHANGE_FEED_TYPES = {"_change_type": "string", "_commit_version": "bigint", "_commit_timestamp": "timestamp"}
+CHANGE_FEED = ", ".join(f"{name} {kind}" for name, kind in CHANGE_FEED_TYPES.items())
+FILE_METADATA_TYPE = (
+    "struct<file_path: string, file_name: string, file_size: bigint, file_block_start: bigint, "
+    "file_block_length: bigint, file_modification_time: timestamp>"
+)
