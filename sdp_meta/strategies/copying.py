@@ -7,7 +7,8 @@ past the changes, which every task holds.
 2. Overwrite the table with its rows, updated, and the changes that matched none.
 
 Delta refuses the commit if another lands during the write. One that landed just before may have brought keys or columns
-that step 1 never saw, so the write stops at any file that it does not know, and that too is left to MERGE.
+that step 1 never saw, so the write stops at any file that it does not know, and that too is left to MERGE. Or it may
+only have removed files, so a match counts only if the write still finds its file.
 """
 
 from dataclasses import dataclass
@@ -53,7 +54,7 @@ class Copy:
         touched = matches.select(_FILE, _BYTES).coalesce(1).distinct().collect()
         if sum(file[_BYTES] for file in touched) < _TOUCHED_SHARE * self.size or changes.updates_a_key_twice():
             return False
-        inserts = changes.inserts(matches).coalesce(1)
+        inserts = changes.inserts(self._still_stored(matches)).coalesce(1)
         try:
             self.target.overwrite(changes.updated(self._known_rows()).unionByName(inserts, allowMissingColumns=True))
         except Exception as error:
@@ -61,6 +62,10 @@ class Copy:
                 return False
             raise
         return True
+
+    def _still_stored(self, matches: DataFrame) -> DataFrame:
+        files = self.stored.selectExpr(f"_metadata.file_name AS {_FILE}").distinct()
+        return matches.join(files.hint("broadcast"), _FILE, "left_semi")
 
     def _known_rows(self) -> DataFrame:
         is_known = f"_metadata.file_name IN ({', '.join(map(sql_string, self.files))})"

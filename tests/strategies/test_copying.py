@@ -3,7 +3,8 @@
 import pytest
 
 from sdp_meta import load
-from sdp_meta.strategies import Historize, LoadError, Upsert, committing, copying
+from sdp_meta.strategies import Append, Historize, LoadError, Upsert, committing, copying
+from sdp_meta.strategies.changeset import Changeset
 from tests.strategies.tables import commits, counts, frame, history, read, rows
 
 
@@ -94,6 +95,22 @@ def test_the_keys_and_columns_of_another_writer_survive(spark, tmp_path, monkeyp
     monkeypatch.setattr(copying.Copy, "_known_rows", after_another_commit)
     load(frame(spark, "id, v", "(1, 'x'), (2, 'late')"), tmp_path, Upsert(key="id"))
     assert rows(read(spark, tmp_path), "id, v, theirs") == [(1, "x", None), (2, "late", 7), (3, "c", 8)]
+
+
+def test_a_key_whose_file_another_writer_removed_is_inserted(spark, tmp_path, monkeypatch):
+    load(one_file(spark, "id, v", "(1, 'a')"), tmp_path, Upsert(key="id"))
+    load(one_file(spark, "id, v", "(2, 'b')"), tmp_path, Append())
+    updates_a_key_twice = Changeset.updates_a_key_twice
+
+    def after_another_commit(changes):
+        spark.sql(f"DELETE FROM delta.`{tmp_path}` WHERE id = 2")
+        assert not any("add" in action for action in commits(tmp_path)[-1])
+        return updates_a_key_twice(changes)
+
+    monkeypatch.setattr(Changeset, "updates_a_key_twice", after_another_commit)
+    load(frame(spark, "id, v", "(1, 'x'), (2, 'y')"), tmp_path, Upsert(key="id"))
+    assert rows(read(spark, tmp_path), "id, v") == [(1, "x"), (2, "y")]
+    assert was_copied(tmp_path)
 
 
 def test_a_source_that_repeats_a_key_only_after_the_comparison_is_refused(spark, tmp_path, monkeypatch):
