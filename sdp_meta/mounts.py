@@ -21,8 +21,8 @@ def canonical(path: str) -> str:
     scheme, separator, rest = path.partition("://")
     if separator and scheme != "dbfs":
         return f"{scheme}://{posixpath.normpath(rest)}"
-    single_slashes = re.sub("/+", "/", path)
-    return re.sub(r"^dbfs:(?=/Volumes(/|$))", "", posixpath.normpath(single_slashes))
+    place = posixpath.normpath(path).replace("//", "/")  # normpath keeps two slashes at the start.
+    return place.removeprefix("dbfs:") if _is_under(place, "dbfs:/Volumes") else place
 
 
 def is_remote(path: str) -> bool:

@@ -42,6 +42,10 @@ class Column:
         return f"{identifier(self.name)}{separator}{self.type}{'' if self.nullable else ' NOT NULL'}{comment}"
 
 
+# Most columns are a name and one of these words.
+_SIMPLE = {name: DataType(name) for name in _TYPES + _OTHER_TYPES if name != "decimal"}
+
+
 def identifier(*parts: str) -> str:
     """A dotted name for SQL, with backticks only where a part needs them."""
     return ".".join(part if _PLAIN_NAME.fullmatch(part) else quote(part) for part in parts)
@@ -83,6 +87,10 @@ def _comment_in(item: dict[str, Any]) -> str | None:
     return (item.get("metadata") or {}).get("comment")
 
 
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace("``", "`") if name[0] == "`" else name
+
+
 def _unescaped(match: re.Match[str]) -> str:
     return chr(int(match[1][1:], 16)) if len(match[1]) > 1 else {"n": "\n", "t": "\t"}.get(match[1], match[1])
 
@@ -116,12 +124,15 @@ class _Tokens:
         name = self.take("a column name")
         if not (name[0].isalnum() or name[0] == "_" or (name[0] == "`" and len(name) > 2)):
             raise ValueError(f"a column name should stand where {name} does")
+        if self.rest[-2:-1] in ([], [","]) and self.rest and (simple := _SIMPLE.get(self.rest[-1].lower())):
+            self.rest.pop()
+            return Column(_unquoted(name), simple)
         self.skip(":")
         kind = self.data_type(depth)
         if required := self.skip("not"):
             self.expect("null")
         comment = _ESCAPE.sub(_unescaped, self.take("a comment")[1:-1]) if self.skip("comment") else None
-        return Column(name[1:-1].replace("``", "`") if name[0] == "`" else name, kind, not required, comment)
+        return Column(_unquoted(name), kind, not required, comment)
 
     def data_type(self, depth: int) -> DataType:
         if depth > MAX_NESTING:

@@ -64,19 +64,19 @@ class _Builder:
         return self.result
 
     def value(self, event: Any, depth: int) -> Any:
-        kind = type(event)
-        size_before = self.size
-        self.size += 1 + len(event.value) // _CHARACTERS_PER_VALUE if kind is yaml.ScalarEvent else 1
-        if kind is yaml.ScalarEvent and event.anchor is None:
-            return _scalar(event)
-        if kind is yaml.AliasEvent:
+        kind, size_before = type(event), self.size
+        self.size += 1
+        if kind is yaml.ScalarEvent:
+            self.size += len(event.value) // _CHARACTERS_PER_VALUE
+            value: Any = None if event.value in _NULLS and not event.style else event.value
+            if event.anchor is None:
+                return value
+        elif kind is yaml.AliasEvent:
             return self.alias(event, depth)
         if depth > MAX_NESTING:
             raise too_deep(event.start_mark.line + 1)
         deepest_before, self.deepest = self.deepest, depth
-        if kind is yaml.ScalarEvent:
-            value: Any = _scalar(event)
-        else:
+        if kind is not yaml.ScalarEvent:
             value = self.mapping(event, depth) if kind is yaml.MappingStartEvent else self.sequence(depth)
         if event.anchor is not None:
             self.anchors[event.anchor] = (value, self.size - size_before, self.deepest - depth)
@@ -107,8 +107,8 @@ class _Builder:
     def mapping(self, start: Any, depth: int) -> dict[str, Any] | str:
         items: dict[str, Any] = {}
         lines = self.result.lines_by_container[id(items)] = {}
-        while not _is(event := self.next_event(), yaml.MappingEndEvent):
-            if not _is(event, yaml.ScalarEvent):
+        while (kind := type(event := self.next_event())) is not yaml.MappingEndEvent:
+            if kind is not yaml.ScalarEvent:
                 raise _refusal("A key must be plain text. Quote a value that starts with '{'.", event)
             key, end_of_key = event.value, event.end_mark.index
             if key in items:
@@ -129,15 +129,6 @@ class _Builder:
                 raise _refusal("'<<' merges a map or a list of maps.", start)
             for key in [key for key in base if key not in items]:
                 items[key], lines[key] = base[key], self.result.lines_by_container[id(base)][key]
-
-
-def _is(event: Any, kind: type) -> bool:
-    """A function, so that mypy leaves the event untyped: its stubs make every position optional."""
-    return type(event) is kind
-
-
-def _scalar(event: Any) -> str | None:
-    return None if event.value in _NULLS and not event.style else event.value
 
 
 def _refusal(message: str, event: Any, *, code: str = "syntax") -> UnreadableTextError:

@@ -16,8 +16,9 @@ Reference = tuple[str, ...]
 
 # A word with no digit, underscore or inner capital may be one of SQL's own, such as DAY or BOTH, so it stays.
 _REPLACEABLE = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|(?P<text>'(?:[^'\\]|\\.)*')|(?P<quoted>`(?:[^`]|``)+`)"""
-    r"|(?<=[<>=] )(?P<number>\d+)(?![\w.])|\b(?P<word>(?=\w*?(?:[_\d]|[a-z][A-Z]))[A-Za-z_]\w*)\b(?!\s*\(|['\"])",
+    r"""--[^\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|'(?P<text>(?:[^'\\]|\\.)*)'|`(?P<quoted>(?:[^`]|``)+)`"""
+    r"|\b(?=\w)(?:(?<=[<>=] )(?P<number>\d+)(?![\w.])"
+    r"|(?=[A-Za-z]*[_\d]|[A-Z]*[a-z]+[A-Z])(?P<word>[A-Za-z_]\w*)\b(?!\s*\(|['\"]))",
     re.DOTALL | re.ASCII,
 )
 # Where literals are compared with each other, none may be left as it is: it could equal another's stand-in.
@@ -79,7 +80,7 @@ def shape_of(text: str, *, every_number: bool = False) -> tuple[str, dict[str, s
         if kind in ("text", "number"):
             number = numbers.setdefault((False, token), len(numbers))
             return f"'{number}'" if kind == "text" else str(number)
-        name = token[1:-1].replace("``", "`") if kind == "quoted" else token
+        name = found[kind].replace("``", "`")
         made = f"_{numbers.setdefault((True, name.lower()), len(numbers))}"
         names.setdefault(made, name)
         return made
