@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from sdp_meta.errors import SdpMetaError
-from sdp_meta.local import file_system
 from sdp_meta.local.class_archive import ClassArchive
+from sdp_meta.local.hadoop_jar import FILE_SYSTEM, hadoop_jar
 from sdp_meta.local.installation import cache_folder, checked_java_version, spark_home
 from sdp_meta.local.jars import required_jars
 
@@ -58,7 +58,7 @@ _SETTINGS = {
     "spark.sql.streaming.checkpointFileManagerClass": (
         "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
     ),
-    "spark.hadoop.fs.file.impl": file_system.CLASS_NAME,
+    "spark.hadoop.fs.file.impl": FILE_SYSTEM,
     "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
 }
 
@@ -125,7 +125,9 @@ def _launch(home: Path, small_data: bool) -> "SparkContext":
     from pyspark.errors import PySparkRuntimeError
     from pyspark.java_gateway import launch_gateway
 
-    java_version, jars = checked_java_version(), [*required_jars(), file_system.file_system_jar()]
+    from sdp_meta.local.java_names import remember_java_names
+
+    java_version, jars = checked_java_version(), [*required_jars(), hadoop_jar()]
     archive = ClassArchive(java_version, [(file, file.stat().st_mtime) for file in (home / "jars", *jars)])
     scratch = Path(tempfile.mkdtemp(prefix="sdp-meta-"))
     java_options = [*_JAVA_OPTIONS, f'"-Djava.io.tmpdir={scratch}"', *archive.java_options(record=small_data)]
@@ -153,6 +155,7 @@ def _launch(home: Path, small_data: bool) -> "SparkContext":
         except PySparkRuntimeError as error:
             raise SdpMetaError(f"Spark did not start:\n{log_file.read_text(errors='replace')[-2000:]}") from error
         atexit.register(_stop, gateway.proc, archive, scratch)
+        remember_java_names(gateway._gateway_client)
         context = SparkContext(conf=conf, gateway=gateway)
     # Its thread would print a traceback when the JVM goes.
     context._accumulatorServer.handle_error = lambda *_: None  # type: ignore[method-assign]

@@ -2,7 +2,7 @@
 
 import click
 
-from sdp_meta.local.file_system import file_system_jar
+from sdp_meta.local.hadoop_jar import hadoop_jar
 from sdp_meta.local.jars import required_jars
 
 
@@ -13,4 +13,4 @@ def command() -> None:
     SDP_META_CACHE chooses the folder, and SDP_META_MAVEN_MIRROR the Maven repository.
     """
     required_jars()
-    click.echo(file_system_jar().parent)
+    click.echo(hadoop_jar().parent)
