@@ -17,8 +17,9 @@ demo: install
 test: install
 	$(BIN)/python -m pytest -m "not slow"
 
+# These mostly wait on one process of their own, so two files run side by side.
 test-slow: install
-	$(BIN)/python -m pytest -m slow
+	$(BIN)/python -m pytest -m slow -n 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
