@@ -34,6 +34,13 @@ def test_only_the_first_round_refreshes_and_a_change_during_a_round_is_not_misse
     assert (first.options.full_refresh, second.full_refresh, second.full_refresh_tables) == (True, False, ())
 
 
+def running_in_group(group):
+    """Spark's launcher may leave a dead shell under the JVM, which the system clears in its own time."""
+    listed = subprocess.run(["ps", "-A", "-o", "pgid=,stat=,comm="], capture_output=True, text=True, check=True).stdout
+    processes = (line.split(maxsplit=2) for line in listed.splitlines())
+    return [name for its_group, state, name in processes if int(its_group) == group and not state.startswith("Z")]
+
+
 @pytest.mark.slow
 def test_a_watch_follows_input_and_code_survives_a_mistake_and_leaves_no_jvm(tmp_path):
     (tmp_path / "pipeline.py").write_text(PIPELINE)
@@ -67,7 +74,6 @@ def test_a_watch_follows_input_and_code_survives_a_mistake_and_leaves_no_jvm(tmp
         rest = process.communicate()[1]
         deadline.cancel()
     assert (process.returncode, rest.splitlines()[0], "Traceback" in rest) == (0, "Stopped.", False)
-    with pytest.raises(ProcessLookupError):
-        os.killpg(process.pid, 0)
+    assert running_in_group(process.pid) == []
     with Warehouse(Path(tmp_path, "warehouse")) as warehouse:
         assert rows(warehouse, "numbers") == [(1, 1), (2, 2)]
