@@ -104,7 +104,7 @@ def read_text(path: str, read: PathReader) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise UnreadableTextError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it.", code="limit")
     try:
-        return content.decode().removeprefix("\ufeff")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         message = f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."
         raise UnreadableTextError(message, code="unreadable-file") from None

@@ -30,6 +30,5 @@ class SpecCheck(NamedTuple):
 
 
 def run_checks(checks: Iterable[SpecCheck], loaded: LoadedSpec, naming: Naming) -> list[Diagnostic]:
-    if loaded.damaged:
-        checks = [check for check in checks if loaded.damaged.isdisjoint(check.relies_on)]
-    return [finding for check in checks for finding in check.function(loaded.spec, loaded.origin, naming)]
+    usable = (check.function for check in checks if loaded.damaged.isdisjoint(check.relies_on))
+    return [finding for function in usable for finding in function(loaded.spec, loaded.origin, naming)]
