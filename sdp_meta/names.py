@@ -12,7 +12,12 @@ def split_name(name: str) -> tuple[str, ...]:
     """The parts of ``a.b.`c.d```, without their backticks."""
     if not _DOTTED_NAME.fullmatch(name):
         raise SdpMetaError(f"{name!r} is not a name: write its parts between dots, in backticks if they hold spaces.")
-    return tuple(part[1:-1].replace("``", "`") if part[0] == "`" else part for part in re.findall(_PART, name))
+    return tuple(map(unquoted, re.findall(_PART, name)))
+
+
+def unquoted(name: str) -> str:
+    """One part of a name, without its backticks if it has them."""
+    return name[1:-1].replace("``", "`") if name[0] == "`" else name
 
 
 def quote(*parts: str) -> str:

@@ -7,6 +7,7 @@ from typing import NoReturn
 from sdp_meta.contracts.datatypes import Array, DataType, Field, Map, Scalar, Struct, Unknown
 from sdp_meta.contracts.errors import ContractError
 from sdp_meta.errors import did_you_mean
+from sdp_meta.names import unquoted
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|(`(?:[^`]|``)*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\w+|\S)""", re.DOTALL)
 _NAMES = {
@@ -98,7 +99,7 @@ class _Parser:
             self.fail(f"expected a column name, found {token}.")
         name = self.spellings[self.position - 1]
         self.accept(":")
-        return name[1:-1].replace("``", "`") if name[0] == "`" else name
+        return unquoted(name)
 
     def skip(self) -> None:
         if self.take() == "(":

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from sdp_meta.errors import did_you_mean
-from sdp_meta.names import quote, sql_string
+from sdp_meta.names import quote, sql_string, unquoted
 from sdp_meta.spec.limits import MAX_NESTING
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|(`(?:[^`]|``)*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\w+|\S)""", re.DOTALL)
@@ -87,10 +87,6 @@ def _comment_in(item: dict[str, Any]) -> str | None:
     return (item.get("metadata") or {}).get("comment")
 
 
-def _unquoted(name: str) -> str:
-    return name[1:-1].replace("``", "`") if name[0] == "`" else name
-
-
 def _unescaped(match: re.Match[str]) -> str:
     return chr(int(match[1][1:], 16)) if len(match[1]) > 1 else {"n": "\n", "t": "\t"}.get(match[1], match[1])
 
@@ -126,13 +122,13 @@ class _Tokens:
             raise ValueError(f"a column name should stand where {name} does")
         if self.rest[-2:-1] in ([], [","]) and self.rest and (simple := _SIMPLE.get(self.rest[-1].lower())):
             self.rest.pop()
-            return Column(_unquoted(name), simple)
+            return Column(unquoted(name), simple)
         self.skip(":")
         kind = self.data_type(depth)
         if required := self.skip("not"):
             self.expect("null")
         comment = _ESCAPE.sub(_unescaped, self.take("a comment")[1:-1]) if self.skip("comment") else None
-        return Column(_unquoted(name), kind, not required, comment)
+        return Column(unquoted(name), kind, not required, comment)
 
     def data_type(self, depth: int) -> DataType:
         if depth > MAX_NESTING:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
 from sdp_meta.errors import SdpMetaError, did_you_mean
-from sdp_meta.names import split_name
+from sdp_meta.names import split_name, unquoted
 from sdp_meta.spec.ddl import canonical_schema
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
@@ -113,7 +113,7 @@ def _comma_separated(value: Any) -> Any:
 
 
 def _column(name: str) -> str:
-    return name[1:-1].replace("``", "`") if _QUOTED.fullmatch(name) else name
+    return unquoted(name) if _QUOTED.fullmatch(name) else name
 
 
 def _column_paths(paths: tuple[str, ...]) -> tuple[str, ...]:

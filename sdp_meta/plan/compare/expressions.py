@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sdp_meta.names import unquoted
 from sdp_meta.spec.ddl import DataType, parse_schema
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|(`(?:[^`]|``)*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\w+|::|\S)""", re.DOTALL)
@@ -34,7 +35,7 @@ def _canonical(token: str) -> str:
 
 def name_of(token: str) -> str | None:
     """The column that a token names, if it can name one."""
-    return (token[1:-1].replace("``", "`") if token[0] == "`" else token) if _NAME.fullmatch(token) else None
+    return unquoted(token) if _NAME.fullmatch(token) else None
 
 
 def left_out_by_star(sql: str) -> list[str] | None:
