@@ -1,0 +1,37 @@
+"""Expressions that stop a query, whether ANSI mode is on or off.
+
+`raise_error` has no type, so an optimiser may put NULL in its place (SPARK-57806), and the query goes on without the
+row. Behind it therefore stands `to_number`, which has a type and refuses the same message in either mode.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column
+
+
+def stop_if(fault: str, message: str) -> str:
+    """A SQL predicate that is true, or else fails the query. `message` is SQL too. A NULL `fault` is no fault."""
+    backstop = f"to_number(concat_ws(' ', 'Refused:', {message}), '9') = 0"
+    return f"CASE WHEN {fault} THEN coalesce(CAST(raise_error({message}) AS BOOLEAN), {backstop}) ELSE true END"
+
+
+def stop_if_column(fault: Column, message: Column) -> Column:
+    """`stop_if`, for columns."""
+    from pyspark.sql import functions as F
+
+    backstop = F.to_number(F.concat_ws(" ", F.lit("Refused:"), message), F.lit("9")) == 0
+    return F.when(fault, F.coalesce(F.raise_error(message).cast("boolean"), backstop)).otherwise(True)
+
+
+def checked(value: str, *, fault: str, message: str) -> str:
+    """The SQL `value`, unless `fault` stops the query. Spark skips the check if nothing uses the value."""
+    return f"CASE WHEN {stop_if(fault, message)} THEN {value} END"
+
+
+def strict_cast(value: str, type_name: str, message: str) -> str:
+    """A cast that never makes NULL of a value. It still rounds, as CAST does."""
+    cast = f"try_cast({value} AS {type_name})"
+    return checked(cast, fault=f"{value} IS NOT NULL AND {cast} IS NULL", message=message)
