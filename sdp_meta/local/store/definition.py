@@ -15,6 +15,8 @@ from sdp_meta.local.store.state import TableKind
 from sdp_meta.platform_columns import CHANGE_FEED_TYPES
 
 _TYPE_FEATURES = {"timestamp_ntz": "timestampNtz", "variant": "variantType"}
+# Databricks marks a pipeline's tables so, and other writers go by it.
+_OWNED_BY_A_PIPELINE = {"pipelines.pipelineId": "local"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ class TableDefinition:
             "format": {"provider": "parquet", "options": {}},
             "schemaString": StructType([self._described(field) for field in schema]).json(),
             "partitionColumns": self.partitions_in(schema),
-            "configuration": {**self.properties, **KEEP_THE_WHOLE_LOG}
+            "configuration": {**self.properties, **KEEP_THE_WHOLE_LOG, **_OWNED_BY_A_PIPELINE}
             | ({CHANGE_FEED: "true"} if self.has_change_feed else {}),
         }
 
