@@ -6,6 +6,7 @@ N files cost N + 1 commits: one file's outcome and the next one's start are writ
 from __future__ import annotations
 
 import logging
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sdp_meta.errors import reason
+from sdp_meta.errors import SdpMetaError, reason
 from sdp_meta.migrations.errors import MigrationError
 from sdp_meta.migrations.files import Migration
 from sdp_meta.migrations.lease import LEASE_SECONDS, WAIT_SECONDS, Lease
@@ -21,15 +22,17 @@ from sdp_meta.migrations.ledger import Ledger, Snapshot
 from sdp_meta.migrations.namespace import Namespace
 from sdp_meta.migrations.preparing import PreparedChain, prepare
 from sdp_meta.migrations.rendering import save_rendered
-from sdp_meta.migrations.statements import is_query, split_statements
+from sdp_meta.migrations.statements import keywords, split_statements
 from sdp_meta.migrations.states import Entry, refuse_problems, statuses
 from sdp_meta.migrations.takeover import adoptions
-from sdp_meta.names import quote
+from sdp_meta.names import as_written, quote, tokens
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
+
+_SETTING = re.compile(r"(?:^|; )SET (?:\w+ : )?(\w+(?: \. \w+)*) =")
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ def apply_tail(
         snapshot = lease.wait_until_free()
         adopted, due = _plan(ledger, snapshot, chain.migrations, is_dbr=chain.is_dbr)
         tail = {migration: sql for migration, sql in chain.wanted.items() if migration.key in due}
+        statements = {migration: _statements(migration, sql) for migration, sql in tail.items()}
         copies = {} if output_dir is None else save_rendered(tail, Path(output_dir))
         opening = [*adopted, *(Entry.of("started", first) for first in list(tail)[:1])]
         if dry_run or not opening or lease.claim(opening, snapshot, is_dbr=chain.is_dbr):
@@ -93,7 +97,7 @@ def apply_tail(
         for migration in tail:
             log.info("Would apply %s", migration.path.name)
     elif tail:
-        _apply_all(ledger, lease, tail)
+        _apply_all(ledger, lease, statements)
     return [AppliedMigration(file.revision, file.path, sql, copies.get(file)) for file, sql in tail.items()]
 
 
@@ -107,7 +111,18 @@ def _plan(
     return adopted, {status.key for status in found if status.is_due}
 
 
-def _apply_all(ledger: Ledger, lease: Lease, tail: Mapping[Migration, str]) -> None:
+def _statements(migration: Migration, sql: str) -> list[str]:
+    """Only for a file that is due, since one that has been applied can no longer be mended."""
+    try:
+        for name in _SETTING.findall(keywords(list(tokens(sql)))):
+            if meant := re.search(rf"\$\{{(\w+:)?{re.escape(name.replace(' ', ''))}\}}", sql, re.IGNORECASE):
+                raise SdpMetaError(f"{meant[0]} is not filled in from SET. Use Jinja: {{% set x = 1 %}} and {{{{x}}}}.")
+        return split_statements(as_written(sql))
+    except SdpMetaError as error:
+        raise MigrationError(f"{migration.path}: {error} No file was run.") from None
+
+
+def _apply_all(ledger: Ledger, lease: Lease, tail: Mapping[Migration, Sequence[str]]) -> None:
     """The first file is already recorded as started."""
     files = list(tail)
     with ledger.presence(), _current_schema_restored(ledger.spark):
@@ -120,10 +135,10 @@ def _apply_all(ledger: Ledger, lease: Lease, tail: Mapping[Migration, str]) -> N
             log.info("Applied %s in %.1f s", migration.path.name, seconds)
 
 
-def _apply(ledger: Ledger, lease: Lease, migration: Migration, sql: str) -> None:
+def _apply(ledger: Ledger, lease: Lease, migration: Migration, statements: Sequence[str]) -> None:
     try:
         with lease.kept_alive(Entry.of("started", migration)):
-            _execute(ledger.spark, ledger.namespace, split_statements(sql))
+            _execute(ledger.spark, ledger.namespace, statements)
     except Exception as error:
         failure = f"{migration.path} (revision {migration.revision}) failed: {reason(error).strip()}"
         try:
@@ -142,8 +157,7 @@ def _execute(spark: SparkSession, namespace: Namespace, statements: Sequence[str
     """Every file starts in the target schema, so that a short name means the same on a laptop and on Databricks."""
     spark.sql(f"USE {namespace.quoted()}")
     for statement in statements:
-        result = spark.sql(statement)
-        if is_query(statement):
+        if (result := spark.sql(statement)).columns:
             for _ in result.toLocalIterator():  # A query in a migration is a check, such as assert_true.
                 pass
 

@@ -14,17 +14,17 @@ from sdp_meta.migrations.files import Migration
 from sdp_meta.migrations.folder import read_migrations
 from sdp_meta.migrations.namespace import Namespace
 from sdp_meta.migrations.rendering import render_all, render_with_lines, template_values
-from sdp_meta.migrations.statements import Token, between_semicolons, keywords, tokens
+from sdp_meta.migrations.statements import between_semicolons, keywords, start_of_statement
+from sdp_meta.names import Token, literal_value, tokens
 
 _DDL = re.compile(
-    r"(?<!\S)(?P<statement>(?P<verb>CREATE|REPLACE|ALTER|DROP|REFRESH)(?: OR REPLACE| OR REFRESH)?"
+    r"(?P<statement>(?P<verb>CREATE|REPLACE|ALTER|DROP|REFRESH)(?: OR REPLACE| OR REFRESH)?"
     r"(?P<kind>(?: EXTERNAL| STREAMING| LIVE| MATERIALIZED)* (?:TABLE|VIEW)))(?: IF(?: NOT)? EXISTS)? "
 )
-_ONLY_MENTIONS_DDL = re.compile(r"\b(GRANT|REVOKE|DENY|SHOW|EXPLAIN)\b")
 _ALLOWED_ALTERATION = re.compile(
     r"(SET|DROP) ROW FILTER|(UN)?SET TAGS|ALTER (COLUMN )?\S+( \. \S+)* (COMMENT|(SET|DROP) MASK|(UN)?SET TAGS)"
 )
-_USE = re.compile(r"(?:^|(?<=BEGIN ))(?:(?P<catalog>(?:USE|SET) CATALOG)|USE(?: SCHEMA| DATABASE| NAMESPACE)?) ")
+_USE = re.compile(r"(?:(?P<catalog>(?:USE|SET) CATALOG)|USE(?: SCHEMA| DATABASE| NAMESPACE)?) ")
 _DYNAMIC = re.compile(r"EXECUTE IMMEDIATE (?=\?)")
 _ACTIONS = {"CREATE": "create", "REPLACE": "create", "ALTER": "alter", "DROP": "drop", "REFRESH": "refresh"}
 _ADVICE = {
@@ -92,27 +92,27 @@ def _changes_in(migration: Migration, values: Mapping[str, object], namespace: l
     sql, lines = render_with_lines(migration, values)
     for run in _runs(sql):
         words = keywords(run)
-        if use := _USE.search(words):
+        if use := _USE.match(words):
             name = _name(_after(run, words, use.end()))[0]
             namespace = [*name, "default"] if use["catalog"] else [namespace[0], *name][-2:]
-        elif (ddl := _DDL.search(words)) and not _ONLY_MENTIONS_DDL.search(words, 0, ddl.start()):
-            offset = _after(run, words, ddl.start())[0].start
-            line = lines[bisect_right(lines, offset, key=lambda mark: mark[0]) - 1][1]
+        elif ddl := _DDL.match(words):
+            line = lines[bisect_right(lines, run[0].start, key=lambda mark: mark[0]) - 1][1]
             for action, name in _targets(ddl, _after(run, words, ddl.end())):
                 table = ".".join([*namespace[: max(3 - len(name), 0)], *name])
                 yield TableChange(table, action, ddl["statement"], migration.path, line)
 
 
-def _runs(sql: str, offset: int = 0) -> Iterator[list[Token]]:
-    """The tokens between semicolons, and those inside the literal of an EXECUTE IMMEDIATE."""
+def _runs(sql: str, offset: int = 0) -> Iterator[Sequence[Token]]:
+    """The tokens of each plain statement, be it in a script or in the literal of an EXECUTE IMMEDIATE."""
     for run in between_semicolons(sql):
         run = [Token(token.kind, token.text, token.start + offset) for token in run]
         words = keywords(run)
-        if dynamic := _DYNAMIC.search(words):
+        start = start_of_statement(words)
+        if dynamic := _DYNAMIC.match(words, start):
             literal = _after(run, words, dynamic.end())[0]
             yield from _runs(_content(literal), literal.start)
         else:
-            yield run
+            yield _after(run, words, start)
 
 
 def _after(run: Sequence[Token], words: str, position: int) -> Sequence[Token]:
@@ -149,4 +149,4 @@ def _name(run: Sequence[Token]) -> tuple[list[str], Sequence[Token]]:
 def _content(token: Token) -> str:
     if token.kind == "quoted":
         return token.text[1:-1].replace("``", "`")
-    return token.text.lstrip("rR")[1:-1].replace("\\'", "'") if token.kind == "string" else token.text
+    return literal_value(token.text) if token.kind == "string" else token.text

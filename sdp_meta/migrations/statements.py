@@ -1,51 +1,28 @@
-"""Just enough of SQL's lexical rules to find where statements end and which words are code."""
+"""Where statements end, and where one starts inside a script.
+
+Spark reserves none of BEGIN, END, CASE, IF and their like, so any of them may be a name. They count only at the start
+of a statement: after a semicolon, or after a header such as `label:`, `IF ... THEN` or `WHILE ... DO`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-_TOKEN = re.compile(
-    r"""(?P<skipped>\s+|--[^\n]*)
-      | (?P<comment>/\*)
-      | (?P<string>[rR]'[^']*'|[rR]"[^"]*"|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\$(?P<tag>\w*)\$.*?\$(?P=tag)\$)
-      | (?P<quoted>`(?:[^`]|``)*`)
-      | (?P<word>\w+)
-      | (?P<symbol>.)""",
-    re.VERBOSE | re.DOTALL,
+from sdp_meta.names import Token, tokens
+
+_HOLDS_STATEMENTS = re.compile(r"(\S+ : )?BEGIN (?!TRANSACTION$)|CREATE (OR REPLACE )?PROCEDURE ")
+_CONDITION = r"(SQLSTATE (VALUE )?\?|NOT FOUND|\S+( \. \S+)*)"
+_AFTER_A_VALUE = "".join(
+    rf"(?<! {word})" for word in (r"[^\w)\]?]", "SELECT", "FROM", "JOIN", "WHERE", "ON", "BY", "AS", "AND", "OR", "NOT")
 )
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
-_HOLDS_STATEMENTS = re.compile(r"(\S+ : )?BEGIN\b(?! TRANSACTION\b)|CREATE (OR REPLACE )?PROCEDURE\b")
-_OPENS_BLOCK = re.compile(r"\bBEGIN\b")
-_CLOSES_BLOCK = re.compile(r"(^|\bBEGIN |\bATOMIC )END(?! (IF|CASE|WHILE|LOOP|REPEAT|FOR)\b)( \S+)?$")
-
-
-@dataclass(frozen=True)
-class Token:
-    kind: str
-    """`word`, `quoted` (in backticks), `string` or `symbol`."""
-    text: str
-    start: int
-
-
-def tokens(sql: str) -> Iterator[Token]:
-    """Everything but blanks and comments."""
-    position = 0
-    while match := _TOKEN.match(sql, position):
-        position = match.end()
-        if match["comment"] and (end := _end_of_comment(sql, match.start())):
-            position = end
-        elif not match["skipped"]:
-            yield Token(str(match.lastgroup), match.group(), match.start())
-
-
-def _end_of_comment(sql: str, start: int) -> int | None:
-    """Spark's comments nest. One that never ends is left in, for Spark to refuse."""
-    depth = 0
-    for edge in _COMMENT_EDGE.finditer(sql, start):
-        depth += 1 if edge.group() == "/*" else -1
-        if depth == 0:
-            return edge.end()
-    return None
+_HEADER = re.compile(
+    r"\S+ : |(?P<block>BEGIN )((NOT )?ATOMIC )?|(ELSE|LOOP|REPEAT) "
+    rf"|(WHILE|FOR) .+?{_AFTER_A_VALUE} DO (?=[\w(?])"
+    rf"|DECLARE \w+ HANDLER FOR {_CONDITION}( , {_CONDITION})* "
+    r"|CREATE (OR REPLACE )?PROCEDURE .*? \) ([\w?]+ )*?(?=(\S+ : )?BEGIN )"
+    r"|(?P<branch>(IF|ELSEIF|WHEN|CASE( .*?)?? WHEN) )"
+)
+_WHEN_OR_THEN = re.compile(r"(?<= )(?<!\. )(WHEN|THEN) (?![=<>.,)])")
+_END_OF_BLOCK = re.compile(r"END(?! (IF|CASE|WHILE|LOOP|REPEAT|FOR)$)( \S+)?")
 
 
 def between_semicolons(sql: str) -> list[list[Token]]:
@@ -60,7 +37,30 @@ def between_semicolons(sql: str) -> list[list[Token]]:
 
 def keywords(run: Sequence[Token]) -> str:
     """The tokens in upper case with one blank between them, for matching. Strings and quoted names become `?`."""
-    return " ".join("?" if token.kind in ("string", "quoted") else token.text.upper() for token in run)
+    return " ".join(token.text.upper() if token.kind in ("word", "symbol") else "?" for token in run)
+
+
+def start_of_statement(words: str) -> int:
+    """Where in these `keywords` the headers of a script's blocks, branches and loops end."""
+    return max((end for _, end in _headers(words)), default=0)
+
+
+def _headers(words: str) -> Iterator[tuple[bool, int]]:
+    """For each: whether it opens a BEGIN block, and where it ends."""
+    position = 0
+    while header := _HEADER.match(words, position):
+        position = _after_then(words, header.end()) if header["branch"] else header.end()
+        yield bool(header["block"]), position
+
+
+def _after_then(words: str, start: int) -> int:
+    """A branch's own THEN is the first that no WHEN in its condition has called for."""
+    awaited = 1
+    for word in _WHEN_OR_THEN.finditer(words, start):
+        awaited += 1 if word[1] == "WHEN" else -1
+        if not awaited:
+            return word.end()
+    return len(words)
 
 
 def split_statements(sql: str) -> list[str]:
@@ -73,13 +73,13 @@ def split_statements(sql: str) -> list[str]:
     for run in between_semicolons(sql):
         words = keywords(run)
         start = spans.pop()[0] if depth else run[0].start
-        spans.append((start, run[-1].start + len(run[-1].text)))
-        # A column called `begin` makes a script take the rest of the text, which never cuts one short.
+        spans.append((start, run[-1].stop))
         if depth or _HOLDS_STATEMENTS.match(words):
-            depth += len(_OPENS_BLOCK.findall(words)) - bool(_CLOSES_BLOCK.search(words))
+            depth += sum(opens_block for opens_block, _ in _headers(words))
+            depth -= bool(_END_OF_BLOCK.fullmatch(words, start_of_statement(words)))
     return ["\n" * sql.count("\n", 0, start) + sql[start:stop] for start, stop in spans]
 
 
 def is_query(statement: str) -> bool:
     """Whether Spark would wait for someone to read the result before it ran this."""
-    return next(tokens(statement)).text.upper() in ("SELECT", "WITH", "VALUES", "FROM", "(")
+    return next(tokens(statement)).text.upper() in ("SELECT", "WITH", "VALUES", "FROM", "TABLE", "(")

@@ -22,7 +22,7 @@ from sdp_meta.spec.model_errors import explain, root_causes
 from sdp_meta.spec.origin import Origin
 from sdp_meta.spec.resolver import BROKEN, Member, Resolver
 from sdp_meta.spec.transformations import transformation_for
-from sdp_meta.spec.values import LAYERS, Layer, qualified
+from sdp_meta.spec.values import FROM_A_FILE, LAYERS, Layer, qualified
 from sdp_meta.spec.vocabulary import ACCEPT, entry_vocabulary
 
 _STAND_INS = dict.fromkeys(("data_flow_id", "data_flow_group", "database", "table"), "_")
@@ -137,7 +137,8 @@ class EntryReader:
     def _validated(self, fields: dict[str, Any], origin: Origin, damaged: set[str]) -> LoadedSpec:
         stand_ins = {name: value for name, value in _STAND_INS.items() if name in damaged}
         try:
-            return LoadedSpec(LayerSpec.model_validate(fields | stand_ins), origin, frozenset(damaged))
+            spec = LayerSpec.model_validate(fields | stand_ins, context=FROM_A_FILE)
+            return LoadedSpec(spec, origin, frozenset(damaged))
         except ValidationError as error:
             problems = error.errors(include_url=False)
         for problem in root_causes(problems):

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, WithJsonSchema
 
 from sdp_meta.errors import SdpMetaError, did_you_mean
-from sdp_meta.names import split_name, unquoted
+from sdp_meta.names import as_written, split_name, unquoted
 from sdp_meta.spec.ddl import canonical_schema
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
@@ -19,6 +19,7 @@ _FLAG_OPTION = re.compile(
     re.IGNORECASE,
 )
 _FLAG_WORDS = {"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false"}
+FROM_A_FILE = "file"  # The context in which an entry is validated.
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _TEXTS_SCHEMA = WithJsonSchema({"type": ["array", "string"], "items": _SCALAR})
 
@@ -149,6 +150,14 @@ def _matching(pattern: str, example: str) -> Callable[[str], str]:
     return check
 
 
+def _sql(text: str, info: ValidationInfo) -> str:
+    """A stored row is left alone: ours is spelt safely already, and SDP-META's may count on Spark's variables."""
+    try:
+        return as_written(text) if info.context == FROM_A_FILE else text
+    except SdpMetaError as error:
+        raise ValueError(str(error)) from None
+
+
 def _schema(text: str) -> str:
     try:
         return canonical_schema(text)
@@ -169,8 +178,10 @@ Name = Annotated[str, AfterValidator(_name), Kind("name")]
 Database = Annotated[str, AfterValidator(_database), Kind("`schema` or `catalog.schema`")]
 TableReference = Annotated[str, AfterValidator(_table_reference), Kind("table name")]
 Path = Annotated[str, Kind("path")]
-Sql = Annotated[str, Kind("SQL")]
-SqlList = Annotated[tuple[str, ...], BeforeValidator(_texts), _TEXTS_SCHEMA, Kind("list of SQL")]
+Sql = Annotated[str, AfterValidator(_sql), Kind("SQL")]
+SqlList = Annotated[
+    tuple[Annotated[str, AfterValidator(_sql)], ...], BeforeValidator(_texts), _TEXTS_SCHEMA, Kind("list of SQL")
+]
 ColumnName = Annotated[str, AfterValidator(_column), Kind("column")]
 Columns = Annotated[tuple[ColumnName, ...], BeforeValidator(_comma_separated), _TEXTS_SCHEMA, Kind("columns")]
 ColumnPaths = Annotated[

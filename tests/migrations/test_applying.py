@@ -53,6 +53,36 @@ def test_a_failed_file_starts_again_and_the_one_before_it_does_not(warehouse, tm
     assert sorted(warehouse.path.rglob("*.json")) == commits
 
 
+AS_WRITTEN = r"""
+    {% set n = 6 %}
+    create view texts as select 'Dear ${name}' as a, r'\d${x}' as b, "${env:HOME}" as c, {{n}} as begin;
+    begin
+      declare end int default 6;
+      if case when end = 6 then end end = 6 then
+        begin create view found as select * from texts where begin = 6; end;
+      end if;
+    end;
+    create view added as select 1 -- from C:\exports\
+      + 1 as n;
+    execute immediate 'select assert_true(length(\'${x}\') = 4)';
+"""
+
+
+def test_spark_runs_what_the_file_says_or_nothing(warehouse, tmp_path):
+    spark, folder = warehouse.spark, chain(tmp_path / "m", a=AS_WRITTEN)
+    for body, text in [("drop view texts${x}", "Spark would replace"), ("set a.b = 6; select '${a.b}'", "Use Jinja")]:
+        write(folder, "b", "a", body)
+        with pytest.raises(MigrationError, match=rf"b\.sql: .*{text}"):
+            run(spark, folder)
+    assert not ledger_of(spark).read().exists
+
+    write(folder, "b", "a", "execute immediate 'select raise_error(\\'${seen}\\')'")
+    with pytest.raises(MigrationError, match=r"\(revision b\) failed: \${seen}"):
+        run(spark, folder)
+    assert tuple(spark.sql("select * from found, added").first()) == ("Dear ${name}", r"\d${x}", "${env:HOME}", 6, 2)
+    assert ledger_of(spark).read().entries[-1].detail == "${seen}"
+
+
 def test_a_lease_keeps_others_out_and_an_attempt_that_outlives_it_needs_repair(warehouse, tmp_path):
     spark, folder = warehouse.spark, chain(tmp_path / "m", a="drop table would_fail")
     ledger, started = ledger_of(spark), Entry.of("started", read_migrations(folder)[0])

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdp_meta.errors import SdpMetaError
 from sdp_meta.migrations import MigrationError, table_changes
 from sdp_meta.migrations.preparing import prepare
 from sdp_meta.migrations.statements import split_statements
-from sdp_meta.names import sql_string
+from sdp_meta.names import as_written, literal_value, sql_string
 from tests.migrations.chains import chain
 
 
@@ -53,7 +54,22 @@ STATEMENTS = [
     "outer: begin atomic if a then begin select case when a then 1 end; end; end if; select 2; end outer",
     "BEGIN case when a then select 1; end case; l: while a do select 1; end while l; END",
     "create procedure p() language sql as begin select 1; select 2; end",
+    "create procedure begin(a decimal(3, 1), begin int) comment 'x' as l: begin select begin; end l",
+    "begin select 1 from t where begin = 6; select t.begin, a as begin, 1 begin, 2 end; end",
+    "begin select case when a then begin else begin end; update t set begin = end; select begin end; end",
+    "begin declare begin int; if case when end then begin end = 1 then begin select 1; end; end if; end",
+    "begin if case = if then begin select 1; end; elseif t.then then begin end; else begin select 2; end; end if; end",
+    "begin case begin when 1 then begin select 1; end; when end then select begin; end case; end",
+    "begin for r as select do from t where do do begin select 1; end; end for; while do do begin end; end while; end",
+    "begin repeat begin select 1; end; until begin end repeat; loop begin leave l; end; end loop; end",
+    "begin declare continue handler for not found, a.b, sqlstate value '1' begin set begin = 1; end; end",
+    "begin: begin end: begin select 1; end end; end begin",
 ]
+
+
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_a_statement_neither_swallows_the_next_nor_is_cut_short(statement):
+    assert [found.strip() for found in split_statements(f"{statement};select 9")] == [statement, "select 9"]
 
 
 @given(st.lists(st.sampled_from(STATEMENTS), max_size=4), st.sampled_from([";", ";\n", " ;; -- end;\n"]))
@@ -64,6 +80,30 @@ def test_statements_and_scripts_come_back_whole(statements, separator):
 @given(st.text(";'\"\\`$-/*\nr ", max_size=12))
 def test_no_string_splits_a_statement(text):
     assert len(split_statements(f"select {sql_string(text)}; select 2")) == 2
+    assert literal_value(sql_string(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("sql", "text"),
+    [
+        ("drop table orders${suffix}", r"replace \${suffix}"),
+        ("select 1 as `a${b}`", r"replace \${b}"),
+        (
+            'create function f(n int) returns string language python as $$ return f"${n}" $$',
+            "apart",
+        ),
+        ("execute immediate 'drop table t${x}'", r"replace \${x}"),
+        ("execute immediate 'select ' || '\\'${x}\\''", "one literal"),
+    ],
+)
+def test_a_variable_of_sparks_that_cannot_be_kept_as_text_is_refused(sql, text):
+    with pytest.raises(SdpMetaError, match=text):
+        as_written(sql)
+
+
+def test_sql_that_spark_leaves_alone_is_sent_as_it_is():
+    sql = """select '$', '{a}', `$`, $$ return "$" + f"{n}" $$ -- ${note}"""
+    assert as_written(sql) == sql
 
 
 def test_a_statement_keeps_its_line_number():
@@ -83,6 +123,7 @@ def changes(folder):
         ("{% if is_dbr %}drop table t;{% else %}drop view u;{% endif %}", [("drop", "c.s.t"), ("drop", "c.s.u")]),
         ("alter table t rename to u", [("rename", "c.s.t"), ("create", "c.s.u")]),
         ("execute immediate 'drop table identifier(\\'o.\\' || \\'t\\')'", [("drop", "c.o.t")]),
+        ("begin if show then drop table t; end if; select begin use from x; end", [("drop", "c.s.t")]),
         ("refresh streaming table t", [("refresh", "c.s.t")]),
         ("alter streaming table t add column c int", [("alter", "c.s.t")]),
         ("alter streaming table t set row filter f on (c); alter materialized view m alter column c set mask f", []),

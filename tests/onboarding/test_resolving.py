@@ -7,7 +7,7 @@ import pytest
 from sdp_meta.plan import load_plan
 from sdp_meta.plan.queries import Rule, Select, Where
 from sdp_meta.spec import OnboardingError
-from tests.onboarding.estates import assert_finds, both, bronze, finding, findings, plan_of, reader
+from tests.onboarding.estates import CDC, assert_finds, both, bronze, finding, findings, plan_of, reader
 
 TWO_ENVIRONMENTS = bronze(bronze_database=None, bronze_database_dev="dev.b", bronze_database_prod="prod.b")
 TRANSFORMED = both(silver_transformation_json="t.json")
@@ -186,3 +186,17 @@ def test_one_pass_reports_every_fault_with_its_place():
         ("/conf/onboarding.yml", 17, "1", "bad-value"),
         ("/conf/r.yml", 3, "1", "aggregate"),
     ]
+
+
+def test_sparks_variables_are_text_in_every_kind_of_sql():
+    sql, safe = "name <> '${{x}}${env:HOME}'", r"name <> '$\u007bx}$\u007benv:HOME}'"
+    entry = both(
+        silver_transformation={"select_exp": ["*", f"{sql} AS odd"], "where_clause": sql},
+        silver_data_quality_expectations={"expect": {"r": sql}},
+        silver_cdc_apply_changes=CDC | {"apply_as_deletes": sql},
+    )
+    spec = plan_of(entry).specs["1", "silver"]
+    assert findings(entry) == ()
+    assert (*spec.transformation.where_clause, spec.rules.expect["r"], spec.cdc.apply_as_deletes) == (safe,) * 3
+    assert spec.transformation.select_exp[1] == f"{safe} AS odd"
+    assert_finds(both(silver_transformation={"where_clause": "id = 1${{x}}"}), "error", "bad-value", "replace ${x}")

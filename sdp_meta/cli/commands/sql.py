@@ -8,6 +8,7 @@ from sdp_meta.cli import options
 from sdp_meta.cli.rows_output import limit_option, opened, print_rows
 from sdp_meta.migrations.statements import is_query, split_statements
 from sdp_meta.mounts import Mounts
+from sdp_meta.names import as_written
 
 
 @click.command("sql")
@@ -22,6 +23,7 @@ def command(
     *, query: str, warehouse: Path, mounts: Mounts, catalog: str, schema: str, limit: int, output_format: str
 ) -> None:
     """Run one SQL statement on the local tables. The pipelines' event log is the table event_log."""
+    query = as_written(query)
     if not (statements := split_statements(query)):
         raise click.BadParameter("it holds no statement.", param_hint="QUERY")
     writes = not all(map(is_query, statements))

@@ -18,7 +18,7 @@ from sdp_meta.local.session.references import (
 )
 from sdp_meta.local.session.refusals import DATA_CHANGING_RULES, TABLE_CHANGING_RULES
 from sdp_meta.local.table_name import Namespace, TableName
-from sdp_meta.names import quote, split_name, sql_string
+from sdp_meta.names import literal_value, quote, split_name, sql_string, tokens
 
 if TYPE_CHECKING:
     from sdp_meta.local.session.shim import SessionShim
@@ -28,7 +28,6 @@ DROPPING_RULES = ("DropView", "DropFunction")
 _ROUTINE_RULES = DEFINING_RULES + DROPPING_RULES
 _PATH_FORMATS = ("delta", "parquet", "csv", "json", "orc", "avro", "text", "xml", "binaryfile")
 _PLACEHOLDER_BODIES = {"view": " AS SELECT 1 AS placeholder", "function": "() RETURNS INT RETURN 1"}
-_PLAIN_LITERAL = re.compile(r"(['\"])((?!\1)[^\\])*\1")
 
 
 def is_temporary(sql: str, reference: Reference) -> bool:
@@ -52,7 +51,7 @@ class Rewriter:
         for reference, namespace in sorted(placed, key=lambda pair: pair[0].rule not in _ROUTINE_RULES):
             self._namespace = namespace
             is_own_view = reference.kind == "table" and ".".join(reference.parts).lower() in temporary
-            if not (is_own_view or is_temporary(sql, reference)) and (edit := self._edit(reference)):
+            if not (is_own_view or is_temporary(sql, reference)) and (edit := self._edit(sql, reference)):
                 edits.append(edit)
         pieces, end = [], 0
         for start, stop, text in sorted(edits):
@@ -69,7 +68,7 @@ class Rewriter:
         """Spark's name for what a reader, a writer or `spark.catalog` was given."""
         return self._table(Reference("table", rule, split_name(name), 0, 0, has_alias=True)) or name
 
-    def _edit(self, reference: Reference) -> tuple[int, int, str] | None:
+    def _edit(self, sql: str, reference: Reference) -> tuple[int, int, str] | None:
         text: str | None
         if self._catalog.is_physical(reference.parts):
             return None
@@ -78,7 +77,8 @@ class Rewriter:
                 return reference.start, reference.rule_stop, whole_call
             text = self._function(reference)
         elif reference.kind == "location":
-            text = sql_string(self._shim.mounts.resolve(reference.parts[0]))
+            path = "".join(literal_value(piece.text) for piece in tokens(sql[reference.start : reference.stop]))
+            text = sql_string(self._shim.mounts.resolve(path))
         elif reference.kind == "statement":
             text = self._dynamic_statement(reference.parts[0])
         else:
@@ -103,10 +103,11 @@ class Rewriter:
                 self._enter_routine(kind, name, placeholder=True)
 
     def _dynamic_statement(self, expression: str) -> str:
-        sql = expression[1:-1]
+        is_literal = [token.kind for token in tokens(expression)] == ["string"]
+        sql = literal_value(expression) if is_literal else ""
         references = find_references(self._shim.spark, sql)
         changes_catalog = any(ref.rule in _ROUTINE_RULES + USE_RULES or ref.kind == "location" for ref in references)
-        if changes_catalog or not _PLAIN_LITERAL.fullmatch(expression):
+        if changes_catalog or not is_literal:
             raise SdpMetaError(
                 f"The local shim cannot follow the names in EXECUTE IMMEDIATE {expression}. It takes one plain literal "
                 "that holds no USE, LOCATION, view or function. Write the statement out; in a migration, Jinja can."
