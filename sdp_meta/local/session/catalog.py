@@ -58,6 +58,11 @@ class Catalog:
             self._entries.dropTable(schema, name.table, True, False)  # Another process dropped it.
         return quote(schema, name.table)
 
+    def location(self, name: TableName) -> Path:
+        """The folder that a table has, or would get."""
+        is_external = not self.layout.has_table(name) and self._record(name).is_file()
+        return Path(read_json(self._record(name))["location"]).resolve() if is_external else self.layout.table(name)
+
     def stored_tables(self, namespace: Namespace) -> list[TableName]:
         records = self.layout.definitions(namespace).glob("*.table.json")
         external = [TableName(namespace, record.name.partition(".")[0]) for record in records]

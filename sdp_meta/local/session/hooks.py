@@ -18,9 +18,9 @@ from sdp_meta.local.session.patching import Call, Hook, wrap
 from sdp_meta.local.session.refusals import EVERY_PHASE, refuse_in
 from sdp_meta.local.session.shim import SessionShim, shim_of
 from sdp_meta.local.session.statements import run_statement
+from sdp_meta.local.session.writing import FILE_METHODS, install_ownership_checks
 from sdp_meta.names import quote
 
-_FILE_METHODS = "csv json orc parquet text xml"
 _IN_DATASETS: tuple[Phase, ...] = ("dataset function",)
 
 
@@ -29,15 +29,16 @@ def install_hooks() -> None:
     _install_names()
     _install_readers_and_writers()
     _install_delta_tables()
+    install_ownership_checks()
     _install_refusals()
 
 
 def _install_names() -> None:
     wrap(SparkSession, "sql", _sql)
     wrap(DataFrame, "selectExpr filter where", _expressions)
-    wrap(DataFrame, "writeTo mergeInto", _named("MergeIntoTable"))
-    wrap(DataFrameWriter, "insertInto", _named("InsertIntoTable"))
-    wrap(DataFrameWriter, "saveAsTable", _named("SaveAsTable"))
+    wrap(DataFrame, "mergeInto", _named("MergeIntoTable"))
+    wrap(DataFrame, "writeTo", _named("SaveAsTable"))
+    wrap(DataFrameWriter, "saveAsTable insertInto", _named("SaveAsTable"))
     wrap(DataStreamWriter, "toTable", _stream_to_table)
     wrap(Catalog, "getTable listColumns refreshTable getTableProperties", _named("DescribeRelation"))
     wrap(Catalog, "createTable dropTable truncateTable", _named("CreateTableHeader"))
@@ -55,14 +56,14 @@ def _install_names() -> None:
 def _install_readers_and_writers() -> None:
     wrap(SparkSession, "table", lambda call, name: call.receiver.read.table(name))
     wrap(DataFrameReader, "table", reading.batch_table)
-    wrap(DataFrameReader, f"load {_FILE_METHODS}", _mounted)
+    wrap(DataFrameReader, f"load {FILE_METHODS}", _mounted)
     wrap(DataFrameReader, "parquet", lambda call, *paths, **options: call.original(*_paths(call, paths), **options))
     wrap(DataStreamReader, "table", reading.stream_table)
     wrap(DataStreamReader, "load", reading.load_stream)
-    wrap(DataStreamReader, _FILE_METHODS, reading.file_stream)
+    wrap(DataStreamReader, FILE_METHODS, reading.file_stream)
     wrap(DataStreamReader, "format", reading.remember_format)
     wrap(DataStreamReader, "schema", reading.remember_schema)
-    wrap(DataFrameWriter, f"save {_FILE_METHODS}", _mounted)
+    wrap(DataFrameWriter, f"save {FILE_METHODS}", _mounted)
     wrap(DataStreamWriter, "start", _mounted)
     for owner in (DataFrameReader, DataStreamReader, DataFrameWriter, DataStreamWriter):
         wrap(owner, "option", reading.remember_option)
@@ -71,7 +72,7 @@ def _install_readers_and_writers() -> None:
 
 def _install_delta_tables() -> None:
     def by_name(shim: SessionShim, name: str) -> str:
-        return shim.table_name(name, "MergeIntoTable")
+        return shim.table_name(name, "DescribeRelation")
 
     def by_path(shim: SessionShim, path: str) -> str:
         return shim.mounts.resolve(path)
@@ -84,7 +85,7 @@ def _install_delta_tables() -> None:
 
 def _install_refusals() -> None:
     writes = "a definition only describes data. Write through a flow or a sink."
-    _refuse(DataFrameWriter, f"save saveAsTable insertInto jdbc {_FILE_METHODS}", EVERY_PHASE, writes)
+    _refuse(DataFrameWriter, f"save saveAsTable insertInto jdbc {FILE_METHODS}", EVERY_PHASE, writes)
     _refuse(
         DataFrameWriterV2, "create replace createOrReplace append overwrite overwritePartitions", EVERY_PHASE, writes
     )
@@ -145,7 +146,7 @@ def _named(rule: str) -> Hook:
 def _stream_to_table(call: Call, tableName: str, *args: Any, **kwargs: Any) -> Any:
     """Delta's `toTable` fails on a table that it has just created in a schema with a location, so the path is used."""
     shim = call.shim
-    name, table = shim.table_name(tableName, "InsertIntoTable"), shim.catalog.current.table(tableName)
+    name, table = shim.table_name(tableName, "SaveAsTable"), shim.catalog.current.table(tableName)
     if shim.catalog.holds("table", table) or not shim.layout.schema(table.namespace).is_dir():
         return call.original(name, *args, **kwargs)
     return call.receiver.start(str(shim.layout.table(table)), *args, **kwargs)

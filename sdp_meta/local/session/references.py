@@ -32,6 +32,12 @@ _DELTA_STATEMENT = re.compile(
 _DELTA_TABLE = re.compile(
     rf"\b(?:OPTIMIZE|VACUUM|RESTORE|HISTORY|DETAIL|CLONE|TABLE)\s+(?:TABLE\s+|IF\s+NOT\s+EXISTS\s+)?({_NAME})", re.I
 )
+_DELTA_CHANGE = re.compile(r"\s*(RESTORE|ALTER|CREATE|REPLACE)\b", re.IGNORECASE)
+_PUTS_FILES = re.compile(r"\b(CREATE|REPLACE|ALTER)\s+(EXTERNAL\s+)?TABLE\b|\bINSERT\s+OVERWRITE\b", re.IGNORECASE)
+_IN_OPTIONS = re.compile(r"\bOPTIONS\s*\([^)]*$", re.IGNORECASE)
+_WRITTEN_LOCATION = re.compile(
+    rf"(?:\bLOCATION|\bDIRECTORY|(?P<option>[(,]\s*['\"`]?path['\"`]?\s*=?))\s*(?P<path>{_LITERAL})", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ def find_references(spark: SparkSession, sql: str) -> list[Reference]:
     """Every name of a table, schema or function, and every location. SQL that does not parse has none."""
     code = code_only(sql)
     if _DELTA_STATEMENT.match(code):
-        return [Reference("table", "Delta", split_name(m[1]), *m.span(1)) for m in _DELTA_TABLE.finditer(code)]
+        return list(_delta_names(code))
     tree = _Tree(spark, sql)
     if tree.has_errors:
         return []
@@ -64,6 +70,16 @@ def find_references(spark: SparkSession, sql: str) -> list[Reference]:
     if "IMMEDIATE" in code.upper():
         found += _dynamic_statements(tree)
     return sorted(found, key=lambda reference: reference.start)
+
+
+def written_locations(sql: str) -> Iterator[str]:
+    """The paths at which the SQL puts a table or files. Delta's CLONE may have one too, so no grammar is used."""
+    code = code_only(sql)
+    for place in _WRITTEN_LOCATION.finditer(sql):
+        before = code[: place.start() + 1].rpartition(";")[2]
+        is_clause = _IN_OPTIONS.search(before) if place["option"] else before[-1:].strip()
+        if is_clause and _PUTS_FILES.search(before):
+            yield place["path"][1:-1]
 
 
 def in_their_namespaces(references: Iterable[Reference], start: Namespace) -> Iterator[tuple[Reference, Namespace]]:
@@ -113,6 +129,12 @@ def _rule(node: Any) -> str:
     return str(node.getClass().getSimpleName()).removesuffix("Context")
 
 
+def _delta_names(code: str) -> Iterator[Reference]:
+    for position, name in enumerate(_DELTA_TABLE.finditer(code)):
+        is_changed = position == 0 and _DELTA_CHANGE.match(code)
+        yield Reference("table", "DeltaChange" if is_changed else "Delta", split_name(name[1]), *name.span(1))
+
+
 def _names(tree: _Tree) -> Iterator[Reference]:
     for node in tree.find("identifierReference") + tree.find("statement/multipartIdentifier"):
         parent = node.getParent()
@@ -121,6 +143,8 @@ def _names(tree: _Tree) -> Iterator[Reference]:
             if rule != "RenameTable":
                 continue
             rule = "RenameTo"
+        elif rule == "MergeIntoTable" and not node.equals(parent.identifierReference(0)):
+            rule = "MergeSource"
         if parts and not _NOT_IN_THE_CATALOG.fullmatch(rule):
             kind: Kind = "table"
             if _SCHEMA_RULE.fullmatch(rule):

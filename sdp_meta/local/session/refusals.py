@@ -5,7 +5,6 @@ import re
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.session.definition import Phase, current_definition
-from sdp_meta.local.table_name import TableName
 
 EVERY_PHASE: tuple[Phase, ...] = ("source file", "dataset function", "snapshot function")
 
@@ -35,13 +34,6 @@ def refuse_commands_in_definitions(code: str, *, changes_data: bool) -> None:
             f"[UNSUPPORTED_SPARK_SQL_COMMAND] '{' '.join(code.split()[:2])}'",
             "spark.sql takes only SELECT, DESCRIBE, SHOW and USE there. Put DDL in a migration.",
         )
-
-
-def pipeline_table_error(name: TableName, operation: str) -> SdpMetaError:
-    return SdpMetaError(
-        f"[STREAMING_TABLE_OPERATION_NOT_ALLOWED] {name} belongs to a pipeline, so Databricks refuses {operation} "
-        "on it. Change the table's definition instead."
-    )
 
 
 def databricks_only_error(code: str) -> SdpMetaError | None:

@@ -13,12 +13,13 @@ from pyspark.sql import DataFrame, SparkSession
 from sdp_meta.local.layout import Layout
 from sdp_meta.local.session.catalog import Catalog
 from sdp_meta.local.session.definition import current_definition
-from sdp_meta.local.session.refusals import pipeline_table_error
+from sdp_meta.local.session.ownership import Ownership
 from sdp_meta.local.session.rewriting import Rewriter
 from sdp_meta.local.session.routines import Routines
 from sdp_meta.local.store.table import StoredTable
 from sdp_meta.local.table_name import Namespace, TableName
 from sdp_meta.mounts import Mounts
+from sdp_meta.names import split_name
 
 _SHIM_SETTING = "sdp_meta.local.shim"
 _MAY_NAME_CATALOG_OBJECTS = re.compile(r"\bselect\b|[\w`]\.[\w`]+\s*\(|\bcurrent_(catalog|schema|database)\b", re.I)
@@ -36,6 +37,7 @@ class SessionShim:
         self.topics = topics
         self.catalog = Catalog(spark, layout, default)
         self.routines = Routines(layout)
+        self.ownership = Ownership(self)
         self._token = uuid.uuid4().hex
         self._temporary_views: list[str] = []
         _shims[self._token] = self
@@ -50,6 +52,7 @@ class SessionShim:
 
     def table_name(self, name: str, rule: str = "TableName") -> str:
         """Spark's name for a user's table. `rule` names the SQL that the caller's operation amounts to."""
+        self.ownership.check_rule(rule, split_name(name), self.catalog.current)
         return Rewriter(self, self.catalog.current).table(name, rule)
 
     def expression(self, sql: str) -> str:
@@ -90,9 +93,8 @@ class SessionShim:
     def refuse_on_pipeline_table(
         self, name: TableName, operation: str, *, only_materialized_views: bool = False
     ) -> None:
-        state = self.stored(name).state
-        if state is not None and (state.kind == "materialized view" or not only_materialized_views):
-            raise pipeline_table_error(name, operation)
+        rule = "DeleteFromTable" if only_materialized_views else "AlterTable"
+        self.ownership.check_rule(rule, name.parts, name.namespace)
 
     @contextmanager
     def readable_errors(self) -> Iterator[None]:
