@@ -10,7 +10,7 @@ from sdp_meta.errors import SdpMetaError
 
 @dataclass(frozen=True)
 class Node:
-    """A card. Its `kind` is written on it and picks its colour; `status` is completed, failed, skipped or None."""
+    """A card. Its `kind` is written on it and picks its colour; `status` is one of STATUSES, or None."""
 
     id: str
     title: str

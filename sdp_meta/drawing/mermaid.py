@@ -8,7 +8,8 @@ from sdp_meta.drawing.text import printable
 
 # Labels are read as Mermaid, then Markdown, then HTML. An underscore is harmless only inside a word.
 _MARKUP = re.compile(r"[^\w ,./=-]|(?<![^\W_])_|_(?![^\W_])|^-|(?<=\d)\.(?= )")
-_OUTLINES = {"failed": f"stroke:{STATUSES['failed']},stroke-width:3px", "skipped": "stroke-dasharray:5 3"}
+_OUTLINES = {status: f"stroke:{STATUSES[status]},stroke-width:3px" for status in ("failed", "breached")}
+_OUTLINES["skipped"] = "stroke-dasharray:5 3"
 
 
 def to_mermaid(graph: Graph) -> str:

@@ -12,7 +12,7 @@ INK = "#1f2328"
 MUTED = "#515a64"
 LINE = "#7d8793"
 
-STATUSES = {"completed": "#17692f", "failed": "#c4161c", "skipped": MUTED}
+STATUSES = {"completed": "#17692f", "breached": "#9a4a00", "failed": "#c4161c", "skipped": MUTED}
 
 _NEUTRAL = Colours("#ffffff", LINE)
 _KINDS = {

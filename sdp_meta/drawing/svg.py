@@ -102,6 +102,8 @@ def _outline(node: Node) -> str:
     fill, stroke = colours(node.kind)
     if node.status == "failed":
         return f'fill="#ffebe9" stroke="{STATUSES["failed"]}" stroke-width="3"'
+    if node.status == "breached":
+        return f'fill="#fff0d9" stroke="{STATUSES["breached"]}" stroke-width="3"'
     if node.status == "skipped":
         return f'fill="#ffffff" stroke="{stroke}" stroke-dasharray="5 3"'
     return f'fill="{fill}" stroke="{stroke}"'

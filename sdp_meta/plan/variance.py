@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from sdp_meta import variance
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.names import split_name
 from sdp_meta.plan.datasets import Role, Table, TableFlow
@@ -11,8 +12,18 @@ from sdp_meta.plan.naming import Naming
 from sdp_meta.plan.queries import CAST_ERRORS, Comparison, Drop, Query, Rule
 from sdp_meta.plan.reads import is_on, reads_table, source_table_parts, table_read
 from sdp_meta.plan.tables import batch_read
+from sdp_meta.spec.changes import CdcSettings
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.variance_checks import VarianceCheck
+
+
+class _ProtectedCheck(VarianceCheck):
+    """A check of a table with masks or a row filter, neither of which could cover the values in `differences`."""
+
+    hidden: bool | tuple[str, ...]
+
+    def comparison(self, changes: CdcSettings | None = None) -> variance.Comparison:
+        return replace(super().comparison(changes), hide_values=self.hidden)
 
 
 def check_tables(stored: Table, inputs: Inputs) -> list[Table]:
@@ -20,9 +31,9 @@ def check_tables(stored: Table, inputs: Inputs) -> list[Table]:
     spec, naming = inputs.spec, inputs.naming
     tables: list[Table] = []
     for check in spec.variance_checks:
-        comparison = _comparison(with_keys(check, spec), stored, inputs)
+        comparison = _comparison(_protected(with_keys(check, spec), spec), stored, inputs)
         declared = f"{'.'.join(naming.main_parts(spec))}_{check.name}"
-        rows = _table(spec, declared, "check", comparison, naming)
+        rows = replace(_table(spec, declared, "check", comparison, naming), column_masks=key_masks(check, spec))
         counts = replace(comparison, differences=batch_read(rows))
         summary = _table(spec, f"{declared}_summary", "check_summary", counts, naming)
         tables += [rows, replace(summary, rules=(Rule(check.name, "NOT breached", check.on_violation),))]
@@ -30,8 +41,29 @@ def check_tables(stored: Table, inputs: Inputs) -> list[Table]:
 
 
 def with_keys(check: VarianceCheck, spec: LayerSpec) -> VarianceCheck:
-    theirs = {ours.lower(): name for name, ours in check.column_map.items()}
-    return check.model_copy(update={"keys": check.keys or tuple(theirs.get(key.lower(), key) for key in keys_of(spec))})
+    return check.model_copy(update={"keys": check.keys or tuple(_in_expected(key, check) for key in keys_of(spec))})
+
+
+def shown_keys(check: VarianceCheck, spec: LayerSpec) -> set[str]:
+    """The columns of the table whose values stand in the check's rows, by their names there."""
+    return set(map(str.lower, check.aggregate.group_by if check.aggregate else with_keys(check, spec).keys))
+
+
+def key_masks(check: VarianceCheck, spec: LayerSpec) -> dict[str, str]:
+    masks = {_in_expected(name, check): mask for name, mask in spec.column_masks.items()}
+    return {name: mask for name, mask in masks.items() if name.lower() in shown_keys(check, spec)}
+
+
+def _protected(check: VarianceCheck, spec: LayerSpec) -> VarianceCheck:
+    # A projection may put a masked value under any name.
+    is_projected = check.actual and check.actual.select_exp
+    masked = tuple(_in_expected(name, check) for name in spec.column_masks)
+    hidden = bool(spec.row_filter or (masked and is_projected)) or masked
+    return _ProtectedCheck.model_construct(**vars(check), hidden=hidden) if hidden else check
+
+
+def _in_expected(column: str, check: VarianceCheck) -> str:
+    return next((theirs for theirs, ours in check.column_map.items() if ours.lower() == column.lower()), column)
 
 
 def against_parts(check: VarianceCheck, spec: LayerSpec) -> tuple[str, ...]:

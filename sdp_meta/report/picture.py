@@ -7,6 +7,7 @@ from sdp_meta.drawing import Edge, Graph, Node
 from sdp_meta.local import FlowResult, UpdateResult
 from sdp_meta.plan import Plan
 from sdp_meta.plan.lineage import around, lineage, table_node
+from sdp_meta.report.breaches import breached_summaries
 
 
 def update_graph(plan: Plan | None, update: UpdateResult) -> Graph:
@@ -14,13 +15,15 @@ def update_graph(plan: Plan | None, update: UpdateResult) -> Graph:
     by_target: dict[str, list[FlowResult]] = {}
     for flow in update.flows:
         by_target.setdefault(flow.target.lower(), []).append(flow)
-    return Graph([_with_outcome(node, by_target.get(node.id, [])) for node in graph.nodes], graph.edges)
+    breached = {flow.target for flow in breached_summaries(plan, update)}
+    nodes = (_with_outcome(node, by_target.get(node.id, [])) for node in graph.nodes)
+    return Graph([replace(node, status="breached") if node.id in breached else node for node in nodes], graph.edges)
 
 
 def trouble_in(graph: Graph) -> Graph | None:
-    """The failed tables and their kin, which a large graph would hide."""
-    failed = [node.id for node in graph.nodes if node.status == "failed"]
-    return around(graph, failed) if failed else None
+    """The failed tables, the breached checks and their kin, which a large graph would hide."""
+    troubled = [node.id for node in graph.nodes if node.status in ("failed", "breached")]
+    return around(graph, troubled) if troubled else None
 
 
 def _from_flows(flows: Sequence[FlowResult]) -> Graph:

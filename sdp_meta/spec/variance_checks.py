@@ -91,15 +91,15 @@ class VarianceCheck(Block):
     ignore_case: bool = Field(False, description="Compare text without regard to case.")
     ignore_blanks: bool = Field(False, description="Compare text without its leading and trailing blanks.")
     ordered_arrays: bool = Field(False, description="Count the order of an array's items.")
-    include_extra: bool = Field(False, description="Also report keys that only this table has.")
-    include_values: bool = Field(False, description="Also store both values of each difference. No mask covers them.")
+    include_extra: bool = Field(True, description="Count keys that only this table has.")
+    include_values: bool = Field(False, description="Also store both values of each difference, unless masked.")
     expected: VarianceSide | None = Field(None, description="Prepares the other table.")
     actual: VarianceSide | None = Field(None, description="Prepares this table.")
     aggregate: VarianceAggregate | None = Field(None, description="Compare totals in place of rows.")
     max_rows: int | None = Field(None, ge=0, description="The most differing rows that pass. With no limit, none do.")
     max_percent: float | None = Field(None, ge=0, le=100, description="The same, as a share of the expected rows.")
     on_violation: Annotated[Literal["warn", "fail"], one_of("warn", "fail")] = Field(
-        "warn", description="Whether a breach is only logged, or fails the update."
+        "warn", description="Whether a breach gives a warning, or fails the update."
     )
 
     @property

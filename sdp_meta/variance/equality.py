@@ -68,6 +68,10 @@ def as_text(value: Value) -> str:
     return text
 
 
+def without_blanks(sql: str) -> str:
+    return f"btrim({sql}, {_BLANKS})"
+
+
 def comparable(value: Value, other: T.DataType, leniency: Leniency, path: str) -> str:
     """The value in the form that it shares with values of the `other` type. Both types are known to fit."""
     own = value.type
@@ -150,7 +154,7 @@ def _widest(number: T.DataType) -> str:
 
 
 def _text(sql: str, leniency: Leniency) -> str:
-    trimmed = f"btrim({sql}, {_BLANKS})" if leniency.ignore_blanks else sql
+    trimmed = without_blanks(sql) if leniency.ignore_blanks else sql
     return f"lower({trimmed})" if leniency.ignore_case else trimmed
 
 

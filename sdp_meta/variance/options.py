@@ -126,15 +126,17 @@ class Comparison:
     ignore_case: bool | Sequence[str] = False
     ignore_blanks: bool | Sequence[str] = False
     ordered_arrays: bool = False
-    extra_keys: bool = False
+    extra_keys: bool = True
     expected_side: Side = field(default_factory=Side)
     actual_side: Side = field(default_factory=Side)
     totals: Totals | None = None
     result_column: str = "variance"
     details: bool = False
+    hide_values: bool | Sequence[str] = False
 
     def __post_init__(self) -> None:
-        listed = (name for name in ("ignore_case", "ignore_blanks") if not isinstance(getattr(self, name), bool))
+        by_column = ("ignore_case", "ignore_blanks", "hide_values")
+        listed = (name for name in by_column if not isinstance(getattr(self, name), bool))
         _freeze_lists(self, "keys", "columns", "ignore", *listed)
         if not self.keys and self.totals is None:
             raise VarianceError("A comparison needs at least one key column.")

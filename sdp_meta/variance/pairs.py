@@ -12,6 +12,8 @@ from sdp_meta.variance.options import EVERY_NUMBER, ROW_COUNT, Comparison, Toler
 _EXACT = Tolerance()
 # A sum of floats depends on the order of the rows.
 _ROUNDING = Tolerance(relative=1e-9)
+# Auto Loader adds it to tables that have nothing else in common.
+_RESCUED = "_rescued_data"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Pair:
     actual: T.StructField
     leniency: Leniency
     tolerance: Tolerance = _EXACT
+    hides_values: bool = False
 
     @property
     def name(self) -> str:
@@ -81,6 +84,8 @@ class Pairing:
     values: tuple[Pair, ...]
     unpaired: tuple[str, ...]
     """The columns of either side that are left out only because the other side lacks them."""
+    blind_spot: str | None
+    """Why no value is compared, if both sides have some."""
 
 
 def pair_columns(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> Pairing:
@@ -95,7 +100,23 @@ def pair_columns(expected: T.StructType, actual: T.StructType, comparison: Compa
         raise VarianceError("No compared column is a number. To read text as numbers, give its tolerance by name.")
     values.sort(key=lambda pair: pair.name)
     tolerant = tuple(replace(pair, tolerance=_tolerance(pair, comparison)) for pair in values)
-    return Pairing(keys, tolerant, _unpaired(expected, actual, comparison))
+    unpaired = _unpaired(expected, actual, comparison)
+    return Pairing(keys, tolerant, unpaired, _blind_spot(values, unpaired, expected, actual))
+
+
+def _blind_spot(
+    values: Sequence[Pair], unpaired: Sequence[str], expected: T.StructType, actual: T.StructType
+) -> str | None:
+    ours, theirs = (
+        ", ".join(name for name in side.names if name.lower() in unpaired and name.lower() != _RESCUED)
+        for side in (expected, actual)
+    )
+    if not (ours and theirs) or any(pair.name != _RESCUED for pair in values):
+        return None
+    return (
+        f"No column was compared: expected has {ours}, and actual has {theirs}. "
+        "Pair them with column_map, or list the keys under columns to compare the keys alone."
+    )
 
 
 def _unpaired(expected: T.StructType, actual: T.StructType, comparison: Comparison) -> tuple[str, ...]:
@@ -140,7 +161,8 @@ def _pair(name: str, expected: T.StructType, actual: T.StructType, comparison: C
         ordered_arrays=comparison.ordered_arrays,
     )
     counterpart = {ours.lower(): theirs for ours, theirs in comparison.column_map.items()}.get(name.lower(), name)
-    return Pair(_field(expected, name, "expected"), _field(actual, counterpart, "actual"), leniency)
+    fields = _field(expected, name, "expected"), _field(actual, counterpart, "actual")
+    return Pair(*fields, leniency, hides_values=applies(comparison.hide_values))
 
 
 def _field(schema: T.StructType, name: str, side: str) -> T.StructField:

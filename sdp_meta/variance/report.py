@@ -29,7 +29,7 @@ def save_variance_report(
     sample_rows: int = 100,
     **options: Any,
 ) -> Findings:
-    """Compare as `spot_variance` does, and write the findings to `path`, which ends in .xlsx or .html."""
+    """Compare as a check does, and write the findings to `path`, which ends in .xlsx or .html."""
     write = report_writer(Path(path))
     comparison = Comparison(keys, **options)
     findings = gather_findings(expected, actual, comparison, limit=limit, prefixes=prefixes, sample_rows=sample_rows)

@@ -19,10 +19,13 @@ from sdp_meta.variance.options import (
     EXTRA_PRIMARY_KEY,
     MISSING_PRIMARY_KEY,
     Comparison,
+    VarianceError,
 )
+from sdp_meta.variance.pairs import Pair
 from sdp_meta.variance.stack import Stack, stack_sides
 
 _NO_DIFFERENCES = "CAST(array() AS ARRAY<STRUCT<name: STRING, expected: STRING, actual: STRING, gap: DOUBLE>>)"
+_HIDDEN_VALUES = "'expected', '[hidden]', 'actual', '[hidden]', 'gap', CAST(NULL AS DOUBLE)"
 _MARKED_WHEN = {
     MISSING_PRIMARY_KEY: "actual_rows = 0",
     DUPLICATE_PRIMARY_KEY: "expected_rows > 1 OR actual_rows > 1",
@@ -33,14 +36,23 @@ _MARKED_WHEN = {
 def spot_variance(expected: DataFrame, actual: DataFrame, keys: Sequence[str], **options: Any) -> DataFrame:
     """The keys whose rows differ, each with the sorted names of its differing columns or with one marker.
 
-    The options are the fields of `Comparison`. The result is a lazy plan: nothing is read until it is used.
+    The options are the fields of `Comparison`, but `extra_keys` is off unless it is given. The result is a lazy plan:
+    nothing is read until it is used.
     """
-    return differing_rows(expected, actual, Comparison(keys, **options))
+    options.setdefault("extra_keys", False)
+    comparison = Comparison(keys, **options)
+    stack = stack_sides(expected, actual, comparison)
+    if stack.pairing.blind_spot:
+        raise VarianceError(stack.pairing.blind_spot)
+    return _result(stack, comparison)
 
 
 def differing_rows(expected: DataFrame, actual: DataFrame, comparison: Comparison) -> DataFrame:
-    """`spot_variance`, for options that are held in a `Comparison`."""
-    stack = stack_sides(expected, actual, comparison)
+    """The rows of a check, as `spot_variance` gives them. It is for `check_summary` to judge."""
+    return _result(stack_sides(expected, actual, comparison), comparison)
+
+
+def _result(stack: Stack, comparison: Comparison) -> DataFrame:
     rows = finding_rows(stack, extra_keys=comparison.reports_extra_keys, details=comparison.details)
     keys = (key.name for key in stack.pairing.keys)
     return rows.toDF(*keys, comparison.result_column, *(DETAIL_COLUMNS if comparison.details else ()))
@@ -69,7 +81,7 @@ def _suspects(stack: Stack, *, extra_keys: bool) -> DataFrame:
 
 def _findings(suspects: DataFrame, stack: Stack) -> DataFrame:
     """One row per `finding`. A duplicated key one of whose rows matches gets only its marker."""
-    differing = (f"IF({pair.equal(e, a)}, NULL, {sql_string(pair.name)})" for pair, e, a in stack.values())
+    differing = (f"IF({stack.equal(pair, e, a)}, NULL, {sql_string(pair.name)})" for pair, e, a in stack.values())
     named = suspects.selectExpr("*", f"IF(expected_rows = 1 AND a IS NOT NULL, {_present(differing)}, NULL) AS names")
     ranked = named.selectExpr(
         "*",
@@ -85,11 +97,23 @@ def _differences(stack: Stack) -> str:
     """SQL for both values of each column that the finding names."""
     differences = [
         f"IF(array_contains(finding, {sql_string(pair.name)}), named_struct('name', {sql_string(pair.name)}, "
-        f"'expected', {as_text(Value(e, pair.expected.dataType))}, "
-        f"'actual', {as_text(Value(a, pair.actual.dataType))}, 'gap', {pair.gap(e, a)}), NULL)"
+        f"{_HIDDEN_VALUES if pair.hides_values else _both_values(stack, pair, e, a)}), NULL)"
         for pair, e, a in stack.values()
     ]
     return _present(differences) if differences else _NO_DIFFERENCES
+
+
+def _both_values(stack: Stack, pair: Pair, expected: str, actual: str) -> str:
+    texts = [as_text(Value(expected, pair.expected.dataType)), as_text(Value(actual, pair.actual.dataType))]
+    gap = pair.gap(expected, actual)
+    if pair in stack.sums:
+        counts = [stack.unsummed(pair, side) for side in "ea"]
+        texts = [
+            f"IF({count} = 0, {text}, concat({count}, ' value(s) cannot be summed'))"
+            for count, text in zip(counts, texts, strict=True)
+        ]
+        gap = f"IF({' + '.join(counts)} = 0, {gap}, NULL)"
+    return f"'expected', {texts[0]}, 'actual', {texts[1]}, 'gap', {gap}"
 
 
 def _partition(stack: Stack) -> str:

@@ -1,17 +1,19 @@
 """Both sides as one DataFrame, in which a row holds its key and the values of either expected or actual.
 
 The columns are `k0`, `k1`... (the keys, in the form that both sides share) and the structs `e` and `a`, of which one
-is NULL. Users' names end here, so no name of theirs can clash with one of ours further on.
+is NULL. Users' names end here, so no name of theirs can clash with one of ours further on. With totals a row is a
+group, and beside each sum `v0` stands `unsummed0`, the number of values that the sum could not take in.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import IntegralType
+from pyspark.sql.types import DataType, IntegralType
 
 from sdp_meta.names import quote
-from sdp_meta.variance.equality import Value, as_text, is_orderable
+from sdp_meta.variance.equality import Value, as_text, is_float, is_orderable, without_blanks
 from sdp_meta.variance.options import ROW_COUNT, Comparison
 from sdp_meta.variance.pairs import Pair, Pairing, check_ignored, pair_columns
 from sdp_meta.variance.sides import prepared_sides
@@ -24,6 +26,7 @@ class Stack:
     pairing: Pairing
     expected: DataFrame
     actual: DataFrame
+    sums: Sequence[Pair] = ()
 
     @property
     def rows(self) -> DataFrame:
@@ -45,9 +48,18 @@ class Stack:
         paths = (f"plain.v{n}" if _is_plain(pair) else f"v{n}" for n, pair in enumerate(self.pairing.values))
         return [(pair, f"e.{path}", f"a.{path}") for pair, path in zip(self.pairing.values, paths, strict=True)]
 
+    def unsummed(self, pair: Pair, side: str) -> str:
+        """SQL for how many values of the side `e` or `a` are not in the pair's sum."""
+        return f"{side}.unsummed{self.pairing.values.index(pair)}" if pair in self.sums else "0"
+
+    def equal(self, pair: Pair, expected: str, actual: str) -> str:
+        """A sum that lacks some of its values equals nothing."""
+        whole = [f"{self.unsummed(pair, side)} = 0" for side in "ea" if pair in self.sums]
+        return " AND ".join([pair.equal(expected, actual), *whole])
+
     def surely_equal(self) -> str:
         """A quick test that clears most rows. One struct comparison covers the plain columns, however many."""
-        others = (pair.equal(expected, actual) for pair, expected, actual in self.values() if not _is_plain(pair))
+        others = (self.equal(pair, e, a) for pair, e, a in self.values() if pair in self.sums or not _is_plain(pair))
         return " AND ".join(["e.plain <=> a.plain", *others])
 
 
@@ -57,10 +69,12 @@ def stack_sides(expected: DataFrame, actual: DataFrame, comparison: Comparison) 
     check_ignored([name for frame in (*given, expected, actual) for name in frame.columns], comparison)
     pairing = pair_columns(expected.schema, actual.schema, comparison)
     keyed = _totalled if comparison.totals else _keyed
+    sums = [pair for pair in pairing.values if comparison.totals and pair.name != ROW_COUNT]
     return Stack(
         pairing,
-        _packed(keyed(expected, pairing, _EXPECTED), pairing, "e"),
-        _packed(keyed(actual, pairing, _ACTUAL), pairing, "a"),
+        _packed(keyed(expected, pairing, _EXPECTED), pairing, sums, "e"),
+        _packed(keyed(actual, pairing, _ACTUAL), pairing, sums, "a"),
+        sums,
     )
 
 
@@ -82,12 +96,9 @@ def _keyed(frame: DataFrame, pairing: Pairing, side: int, *, skip: str | None = 
 
 def _totalled(frame: DataFrame, pairing: Pairing, side: int) -> DataFrame:
     """The same columns as `_keyed` gives, with one row per group."""
-    totals = (
-        f"count(*) AS v{n}"
-        if pair.name == ROW_COUNT
-        else f"sum(try_cast(v{n} AS {pair.types[side].simpleString()})) AS v{n}"
-        for n, pair in enumerate(pairing.values)
-    )
+    totals: list[str] = []
+    for n, pair in enumerate(pairing.values):
+        totals += [f"count(*) AS v{n}"] if pair.name == ROW_COUNT else _sum(n, pair.types[side])
     positions = range(len(pairing.keys))
     shown = (f"min(shown{n}) AS shown{n}" for n in positions)
     # With the constant, an empty side has no group, even if there are no keys.
@@ -95,11 +106,22 @@ def _totalled(frame: DataFrame, pairing: Pairing, side: int) -> DataFrame:
     return groups.agg(*map(F.expr, (*shown, *totals)))
 
 
-def _packed(keyed: DataFrame, pairing: Pairing, name: str) -> DataFrame:
+def _sum(position: int, data_type: DataType) -> list[str]:
+    """Text that is no number is not in the sum. Nor is anything, if the sum overflows or is not finite."""
+    given = f"nullif({without_blanks(f'CAST(v{position} AS STRING)')}, '')"
+    number = f"try_cast(v{position} AS {data_type.simpleString()})"
+    total = f"try_sum({number})"
+    is_lost = f"isnan({total} * 0)" if is_float(data_type) else f"{total} IS NULL"
+    unsummed = f"count_if({number} IS NULL AND {given} IS NOT NULL) + IF({is_lost}, count({number}), 0)"
+    return [f"{total} AS v{position}", f"{unsummed} AS unsummed{position}"]
+
+
+def _packed(keyed: DataFrame, pairing: Pairing, sums: Sequence[Pair], name: str) -> DataFrame:
     plain = [f"v{n}" for n, pair in enumerate(pairing.values) if _is_plain(pair)]
     others = [f"v{n}" for n, pair in enumerate(pairing.values) if not _is_plain(pair)]
     shown = [f"shown{n}" for n, pair in enumerate(pairing.keys) if _is_altered(pair)]
-    fields = ", ".join([f"struct({', '.join(plain) or 'true'}) AS plain", *others, *shown])
+    unsummed = [f"unsummed{n}" for n, pair in enumerate(pairing.values) if pair in sums]
+    fields = ", ".join([f"struct({', '.join(plain) or 'true'}) AS plain", *others, *shown, *unsummed])
     return keyed.selectExpr(*(f"k{n}" for n in range(len(pairing.keys))), f"struct({fields}) AS {name}")
 
 

@@ -23,6 +23,10 @@ _MARKER_COUNTS = {
     "duplicate_keys": DUPLICATE_PRIMARY_KEY,
     "extra_keys": EXTRA_PRIMARY_KEY,
 }
+_UNSUMMED = (
+    " cannot be summed: they are no plain numbers, or their sum is not finite. "
+    "Convert them to numbers, or filter their rows out."
+)
 
 
 def summarize_variance(
@@ -58,15 +62,28 @@ def check_summary(
 
 
 def side_counts(stack: Stack) -> DataFrame:
-    expected = stack.expected.selectExpr("count(*) AS expected_rows")
-    return expected.crossJoin(stack.actual.selectExpr("count(*) AS actual_rows"))
+    """The rows of each side, and in `blind_spot` what kept the comparison from looking, or NULL."""
+
+    def counted(rows: DataFrame, side: str, name: str) -> DataFrame:
+        unsummed = (f"IF(sum({stack.unsummed(p, side)}) > 0, {sql_string(p.name)}, NULL)" for p in stack.sums)
+        columns = f"array_compact(CAST(array({', '.join(unsummed)}) AS ARRAY<STRING>))"
+        return rows.selectExpr(f"count(*) AS {name}_rows", f"{columns} AS {name}_unsummed")
+
+    counts = counted(stack.expected, "e", "expected").crossJoin(counted(stack.actual, "a", "actual"))
+    columns = "array_union(expected_unsummed, actual_unsummed)"
+    unsummed = f"concat('Some values of ', array_join({columns}, ', '), {sql_string(_UNSUMMED)})"
+    otherwise = sql_string(stack.pairing.blind_spot) if stack.pairing.blind_spot else "NULL"
+    return counts.selectExpr(
+        "expected_rows", "actual_rows", f"IF(size({columns}) > 0, {unsummed}, {otherwise}) AS blind_spot"
+    )
 
 
 def judged(counts: DataFrame, limit: Limit) -> DataFrame:
-    """Add `differing_percent`, `breached` and `verdict` to the counts of expected, actual and differing rows."""
+    """Add `differing_percent`, `breached` and `verdict` to `side_counts` and the count of differing rows."""
     over = _over(limit)
     stated = f"IF({over}, 'over', 'within'), {sql_string(f' the limit of {limit}.')}"
     verdict = f"""CASE
+        WHEN blind_spot IS NOT NULL THEN blind_spot
         WHEN expected_rows = 0 AND actual_rows = 0 THEN 'Both sides are empty.'
         WHEN expected_rows = 0 THEN 'Expected is empty, and actual is not.'
         WHEN actual_rows = 0 THEN 'Actual is empty, and expected is not.'
@@ -77,9 +94,9 @@ def judged(counts: DataFrame, limit: Limit) -> DataFrame:
     return counts.selectExpr(
         "*",
         "IF(expected_rows + actual_rows = 0, 0, 100 * differing_rows / nullif(expected_rows, 0)) AS differing_percent",
-        f"(expected_rows = 0) <> (actual_rows = 0) OR {over} AS breached",
+        f"blind_spot IS NOT NULL OR (expected_rows = 0) <> (actual_rows = 0) OR {over} AS breached",
         f"{verdict} AS verdict",
-    )
+    ).drop("blind_spot")
 
 
 def _over(limit: Limit) -> str:

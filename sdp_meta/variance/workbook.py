@@ -91,7 +91,10 @@ def _write(sheet: Any, row: int, column: int, cell: object, style: object = None
 
 def _number(text: str) -> float | str:
     """A number if Excel can hold it exactly. Otherwise two values that differ would look alike."""
-    number = float(text)
+    try:
+        number = float(text)
+    except ValueError:  # A note in the place of a value.
+        return text
     exact = math.isfinite(number) and Decimal(f"{number:.{_EXCEL_DIGITS}g}") == Decimal(text)
     return number if exact else text
 

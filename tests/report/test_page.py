@@ -28,6 +28,17 @@ def test_a_card_shows_each_flow_and_the_worst_status():
     assert card(graph, "main.s.t").lines[-1] == "not in this update"
 
 
+def test_a_breached_check_stands_out_in_the_graph():
+    plan = e.plan_of(e.SILVER | {"silver_variance_checks": [{"name": "same", "against": "bronze", "keys": ["id"]}]})
+
+    def status(failed):
+        rules = (RuleCount("same", "main.s.t_same_summary", "warn", 1 - failed, failed),)
+        update = update_of(FlowResult("s.t_same_summary", "main.s.t_same_summary", "COMPLETED", rules=rules))
+        return card(update_graph(plan, update), "main.s.t_same_summary").status
+
+    assert (status(0), status(1)) == ("completed", "breached")
+
+
 def test_a_hand_written_pipeline_is_drawn_from_its_flows(tmp_path, warehouse):
     update = update_of(
         FlowResult("a", "main.x.a", "COMPLETED", rows_written=1),

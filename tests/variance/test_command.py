@@ -28,7 +28,7 @@ def test_a_breach_is_shown_reported_and_exits_with_1(tmp_path):
     assert result.exit_code == 1
     assert "quantity: 2 rows" in result.output
     assert "1001 Black 1 7" in " ".join(result.output.split())
-    assert "Breach. 6 rows differ, over the limit of 0 rows." in result.output
+    assert "Breach. 7 rows differ, over the limit of 0 rows." in result.output
     assert "WaterBottle" in (tmp_path / "out" / "r.html").read_text(encoding="utf-8")
 
 
@@ -40,7 +40,7 @@ def test_the_manuals_command_runs(tmp_path):
 
 def test_differences_within_the_limit_pass():
     options = ("--ignore", "fragile", "--tolerance", "quantity=6", "--expected-where", "ProductID <> 1003")
-    result = variance(*FILES, *options, "--limit", "15%", "--format", "json")
+    result = variance(*FILES, *options, "--no-extra-keys", "--limit", "15%", "--format", "json")
     findings = json.loads(result.stdout)
     assert (result.exit_code, findings["differing_rows"], findings["expected_rows"]) == (0, 1, 9)
     assert findings["sections"][0]["sample"] == [["1005", "White", "1", "0"]]
@@ -60,6 +60,14 @@ def test_totals_are_compared_with_the_given_reader_options(tmp_path):
     section = json.loads(result.stdout)["sections"][-1]
     assert (result.exit_code, section["name"], section["largest_gap"]) == (1, "n", 3)
     assert section["sample"] == [["3", "6"]]
+
+
+def test_amounts_that_cannot_be_summed_are_a_breach_whatever_the_limit(tmp_path):
+    (tmp_path / "a.csv").write_text('id,amount\n1,"1,200.00"\n')
+    (tmp_path / "b.csv").write_text('id,amount\n1,"9,900.00"\n')
+    result = variance("a.csv", "b.csv", "--sum", "amount", "--limit", "100%", "--report", "r.xlsx")
+    assert (result.exit_code, "Breach. Some values of amount cannot be summed" in result.output) == (1, True)
+    assert load_workbook(tmp_path / "r.xlsx")["amount"]["A2"].value == "1 value(s) cannot be summed"
 
 
 @pytest.mark.parametrize(

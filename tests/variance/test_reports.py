@@ -19,10 +19,10 @@ def cells(sheet):
 
 def test_the_workbook_has_a_summary_then_a_sheet_per_marker_and_column(spark, tmp_path):
     path = tmp_path / "new" / "products.xlsx"
-    findings = save_variance_report(*products(spark), KEYS, path, prefixes=("src", "tgt"), limit=Limit(rows=6))
+    findings = save_variance_report(*products(spark), KEYS, path, prefixes=("src", "tgt"), limit=Limit(rows=7))
     book = load_workbook(path)
     assert book.sheetnames == [
-        *("Summary", "MISSING_PRIMARY_KEY", "DUPLICATE_PRIMARY_KEY"),
+        *("Summary", "MISSING_PRIMARY_KEY", "DUPLICATE_PRIMARY_KEY", "EXTRA_PRIMARY_KEY"),
         *("fragile", "gift", "quantity", "unitprice", "productname"),
     ]
     assert cells(book["quantity"]) == [
@@ -32,8 +32,8 @@ def test_the_workbook_has_a_summary_then_a_sheet_per_marker_and_column(spark, tm
     ]
     assert cells(book["DUPLICATE_PRIMARY_KEY"])[1:] == [[1003, "Blue", 1, 2]]
     assert cells(book["Summary"])[0][:2] == ["Result", "Pass"]
-    assert ["unitprice", 2, 33.33, 0, 32, "All 2 rows."] in cells(book["Summary"])
-    assert (findings.differing_rows, findings.breached) == (6, False)
+    assert ["unitprice", 2, 28.57, 0, 32, "All 2 rows."] in cells(book["Summary"])
+    assert (findings.differing_rows, findings.breached) == (7, False)
 
 
 @pytest.fixture(scope="module")

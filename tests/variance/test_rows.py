@@ -110,7 +110,7 @@ def test_totals_compare_counts_and_sums_by_group(spark):
 
 
 def test_totals_need_no_groups_and_read_text_as_numbers(spark):
-    expected, actual = table(spark, "n", "'0.1'", "'0.2'", "'n/a'"), table(spark, "n", "0.1D", "0.2D")
+    expected, actual = table(spark, "n", "'0.1'", "'0.2'", "' '"), table(spark, "n", "0.1D", "0.2D")
     assert found(spot_variance(expected, actual, [], totals=Totals(sums="n"))) == [(["row_count"],)]
 
 

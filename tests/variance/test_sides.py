@@ -48,15 +48,15 @@ def test_the_summary_of_a_check_is_one_row(spark):
     assert summary(expected, actual.selectExpr("*", "1 AS Note"), Comparison(KEYS), "5").asDict() == {
         "expected_rows": 10,
         "actual_rows": 11,
-        "differing_rows": 6,
+        "differing_rows": 7,
         "missing_keys": 1,
         "duplicate_keys": 1,
-        "extra_keys": 0,
+        "extra_keys": 1,
         "columns": {"fragile": 2, "gift": 2, "productname": 1, "quantity": 2, "unitprice": 2},
         "unpaired_columns": ["note"],
-        "differing_percent": 60.0,
+        "differing_percent": 70.0,
         "breached": True,
-        "verdict": "6 rows differ, over the limit of 5 rows.",
+        "verdict": "7 rows differ, over the limit of 5 rows.",
     }
 
 

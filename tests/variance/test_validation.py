@@ -35,6 +35,18 @@ def test_a_mistake_in_a_check_is_an_error_with_its_line(accounts_file, options, 
     assert [each for each in errors if message in each.message and each.line], errors
 
 
+def test_a_masked_key_needs_the_columns_of_its_mask(accounts_file):
+    def errors(*keys):
+        checks = [{"name": "check", "against": "bronze", "keys": list(keys)}]
+        masks = {"id": "main.sec.hide USING COLUMNS (`Region`, 'balance', 1.5)"}
+        found = validate([accounts_file(silver_variance_checks=checks, silver_column_masks=masks)]).diagnostics
+        return [each.message for each in found if each.severity == "error"]
+
+    (error,) = errors("id")
+    assert error.endswith("whose mask needs region. Add region to the check's keys.")
+    assert errors("id", "region") == []
+
+
 def test_two_checks_cannot_share_a_name(accounts_file):
     file = accounts_file(silver_variance_checks=[{"name": name, "against": "bronze"} for name in ("same", "SAME")])
     assert not validate([file]).passes()

@@ -40,7 +40,7 @@ def _pairs(flag: str, name: str, metavar: str, help_text: str) -> Callable[[Any]
 @click.option("--ignore-case", is_flag=True, help="Compare text without regard to case.")
 @click.option("--ignore-blanks", is_flag=True, help="Compare text without its leading and trailing blanks.")
 @click.option("--ordered-arrays", is_flag=True, help="Count the order of an array's items.")
-@click.option("--extra-keys", is_flag=True, help="Also report keys that are only in ACTUAL.")
+@click.option("--extra-keys/--no-extra-keys", default=True, help="Count keys that are only in ACTUAL. Default: yes.")
 @click.option("--expected-where", metavar="SQL", help="Compare only these rows of EXPECTED.")
 @click.option("--actual-where", metavar="SQL", help="Compare only these rows of ACTUAL.")
 @click.option("--all-versions", is_flag=True, help="Keep the closed rows of SCD 2 tables too.")
@@ -122,6 +122,6 @@ def _print(findings: Findings, comparison: Comparison) -> None:
     out.print(f"{counted}: {findings.expected_rows:,} in {expected}, {findings.actual_rows:,} in {actual}.")
     if findings.unpaired_columns:
         out.print(f"Columns on one side only, and not compared: {', '.join(findings.unpaired_columns)}.")
-    if findings.actual_rows > findings.expected_rows and not comparison.reports_extra_keys:
-        out.print(f"Keys that are only in {actual} are not reported without --extra-keys.")
+    if not comparison.reports_extra_keys:
+        out.print(f"Keys that are only in {actual} were not counted.")
     out.print(f"{'Breach' if findings.breached else 'Pass'}. {findings.verdict}")
