@@ -1,5 +1,6 @@
 """Cloud paths mapped to local folders, so that production files run unedited."""
 
+import os
 import posixpath
 import re
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from sdp_meta.errors import SdpMetaError
 
+MAX_FILE_BYTES = 64 * 1024 * 1024
 _REMOTE_ROOT = re.compile(
     r"/Volumes(/[^/]+){0,3}(?=/|$)|/(Workspace|dbfs)(?=/|$)|dbfs:|(?!file:)[A-Za-z][\w+.-]+://[^/]*"
 )
@@ -39,6 +41,12 @@ def _is_on_this_machine(path: str) -> bool:
     return path.startswith("/") and Path(*Path(path).parts[:3]).is_dir()
 
 
+def read_metadata(path: str) -> bytes:
+    """No more of an onboarding file or a companion than it takes to see that it is too large."""
+    with open(path, "rb") as file:
+        return file.read(min(os.fstat(file.fileno()).st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
+
+
 class Mounts:
     """Remote prefixes and the folders that stand in for them. The longest prefix wins."""
 
@@ -61,4 +69,4 @@ class Mounts:
         return path
 
     def read_bytes(self, path: str) -> bytes:
-        return Path(self.resolve(path)).read_bytes()
+        return read_metadata(self.resolve(path))

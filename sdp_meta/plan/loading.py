@@ -8,7 +8,7 @@ from sdp_meta.plan.building import draft_plan
 from sdp_meta.plan.graph import Plan
 from sdp_meta.plan.naming import Naming
 from sdp_meta.spec.codes import ACCEPTABLE_ERRORS
-from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError, errors_in, in_file_order, listed
+from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError, capped, errors_in, in_file_order, listed, once_each
 from sdp_meta.spec.documents import PathReader
 from sdp_meta.spec.entries import LoadedSpec
 from sdp_meta.spec.files import FilePaths
@@ -35,10 +35,11 @@ class Planned:
 
     @property
     def warnings(self) -> list[Diagnostic]:
-        return [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "warning"]
+        """Those to show to a person. `diagnostics` has every one."""
+        return capped(once_each(diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "warning"))
 
     def require(self) -> Plan:
-        """The plan, or an OnboardingError that lists every error."""
+        """The plan, or an OnboardingError that holds every error."""
         if self.errors:
             raise OnboardingError(self.errors)
         return self.plan

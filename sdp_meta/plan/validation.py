@@ -9,7 +9,7 @@ from sdp_meta.plan.lint import lint
 from sdp_meta.plan.lint.differences import differences
 from sdp_meta.plan.loading import Check, Planned, load_plan
 from sdp_meta.plan.naming import Naming
-from sdp_meta.spec.diagnostics import Diagnostic, Severity, in_file_order
+from sdp_meta.spec.diagnostics import Diagnostic, Severity, in_file_order, once_each
 from sdp_meta.spec.documents import PathReader
 from sdp_meta.spec.files import FilePaths
 from sdp_meta.spec.onboarding import Onboarding
@@ -84,7 +84,8 @@ def validate(
             found[each] += analyse(each)
         tables = max(tables, len(planned.plan.tables))
     names = tuple(name or DEFAULT_ENVIRONMENT for name in found) if any(found) else ()
-    return Validation(diagnostics=_merged(found), environments=names, entries=onboarding.entry_count, tables=tables)
+    diagnostics = tuple(once_each(_merged(found)))
+    return Validation(diagnostics=diagnostics, environments=names, entries=onboarding.entry_count, tables=tables)
 
 
 def _excusing_this_machine(diagnostic: Diagnostic) -> Diagnostic:

@@ -3,14 +3,14 @@
 from typing import Any
 
 from sdp_meta.spec.documents import Place
-from sdp_meta.spec.resolver import BROKEN, Member
+from sdp_meta.spec.resolver import BROKEN, Member, Report, Withdrawal, no_value
 
 # A default transformation is replaced whole: its filter was written for its own projection.
 _UNMERGED = "silver_transformation"
 
 
 def with_defaults(
-    own: dict[str, Member], defaults: dict[str, Member]
+    own: dict[str, Member], defaults: dict[str, Member], report: Report
 ) -> tuple[dict[str, Any], dict[str, tuple[Place, ...]]]:
     """By slot: the value, and the places that gave it, the entry's own first."""
     values = {slot: member.value for slot, member in defaults.items()}
@@ -18,18 +18,25 @@ def with_defaults(
     for slot, (value, place, _) in own.items():
         values[slot] = _merged(values[slot], value) if slot in values and slot != _UNMERGED else value
         places[slot] = (place, *places.get(slot, ()))
-    return {slot: _without_unset(value) for slot, value in values.items() if value is not None}, places
+    return {slot: _settled(value, report) for slot, value in values.items() if value is not None}, places
 
 
 def _merged(default: Any, value: Any) -> Any:
     if isinstance(value, dict) and isinstance(default, dict):
         return default | {key: _merged(default.get(key), item) for key, item in value.items()}
+    if isinstance(value, Withdrawal) and isinstance(default, str):
+        return None
     return BROKEN if isinstance(value, dict) and default is BROKEN else value
 
 
-def _without_unset(value: Any) -> Any:
+def _settled(value: Any, report: Report) -> Any:
+    """The value without what is not set. A withdrawal that is still here had nothing to take away."""
     if type(value) is dict:
-        return {
-            key: item if type(item) is str else _without_unset(item) for key, item in value.items() if item is not None
+        items = {
+            k: item if type(item) is str else _settled(item, report) for k, item in value.items() if item is not None
         }
-    return [_without_unset(item) for item in value] if type(value) is list else value
+        return BROKEN if BROKEN in items.values() else items
+    if type(value) is Withdrawal:
+        report("error", "bad-value", no_value(value.place), value.place)
+        return BROKEN
+    return [_settled(item, report) for item in value] if type(value) is list else value

@@ -9,9 +9,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sdp_meta.errors import SdpMetaError, reason
-from sdp_meta.mounts import Mounts, is_remote
+from sdp_meta.mounts import MAX_FILE_BYTES, Mounts, is_remote
+from sdp_meta.spec.file_kinds import IS_IT_DATA, FileKind
 from sdp_meta.spec.json_text import JsonText, parse_json
-from sdp_meta.spec.limits import MAX_FILE_BYTES, UnreadableTextError
+from sdp_meta.spec.limits import UnreadableTextError
 from sdp_meta.spec.yaml_text import YamlText, parse_yaml
 
 PathReader = Callable[[str], bytes]
@@ -63,6 +64,20 @@ class Place(NamedTuple):
             return None
         return value
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether YAML has nothing here, not even `null`."""
+        return self._slot in self.document.content.blanks
+
+    @property
+    def overrides_anchor(self) -> bool:
+        """Whether this key stands in place of one that `<<` would have brought."""
+        return self._slot in self.document.content.overrides
+
+    @property
+    def _slot(self) -> tuple[int, str | int]:
+        return id(Place(self.document, self.path[:-1]).value), self.path[-1]
+
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
@@ -83,13 +98,7 @@ def absolute(path: str) -> str:
 
 
 def local_reader(mounts: Mounts) -> PathReader:
-    """Reads no more of a file than it takes to see that it is too large."""
-
-    def read(path: str) -> bytes:
-        with open(mounts.resolve(path), "rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size or MAX_FILE_BYTES, MAX_FILE_BYTES) + 1)
-
-    return read
+    return mounts.read_bytes
 
 
 def read_text(path: str, read: PathReader) -> str:
@@ -102,7 +111,8 @@ def read_text(path: str, read: PathReader) -> str:
     except (OSError, ValueError, SdpMetaError) as error:
         raise UnreadableTextError(reason(error), code="unreadable-file") from error
     if len(content) > MAX_FILE_BYTES:
-        raise UnreadableTextError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it.", code="limit")
+        message = f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it. {IS_IT_DATA}"
+        raise UnreadableTextError(message, code="limit")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -110,10 +120,12 @@ def read_text(path: str, read: PathReader) -> str:
         raise UnreadableTextError(message, code="unreadable-file") from None
 
 
-def read_document(file: str, path: str, read: PathReader) -> Document:
+def read_document(file: str, path: str, read: PathReader, kind: FileKind) -> Document:
     name = path.lower()
-    if name.removesuffix(".template").endswith((".yml", ".yaml")):
-        return Document(file, path, parse_yaml(read_text(path, read)))
-    if name.endswith((".json", ".template")):
-        return Document(file, path, parse_json(read_text(path, read)))
-    raise UnreadableTextError(f"{file} must be a .json, .yml, .yaml or .template file.", code="unreadable-file")
+    if not name.endswith((".json", ".yml", ".yaml", ".template")):
+        message = f"{file} must be a .json, .yml, .yaml or .template file. {IS_IT_DATA}"
+        raise UnreadableTextError(message, code="unreadable-file")
+    text = read_text(path, read)
+    kind.check(text, file)
+    is_yaml = name.removesuffix(".template").endswith((".yml", ".yaml"))
+    return Document(file, path, parse_yaml(text) if is_yaml else parse_json(text))

@@ -22,6 +22,7 @@ from sdp_meta.spec.model_errors import explain, root_causes
 from sdp_meta.spec.origin import Origin
 from sdp_meta.spec.resolver import BROKEN, Member, Resolver
 from sdp_meta.spec.transformations import transformation_for
+from sdp_meta.spec.unknown_keys import slots_meant_by
 from sdp_meta.spec.values import FROM_A_FILE, LAYERS, Layer, qualified
 from sdp_meta.spec.vocabulary import ACCEPT, entry_vocabulary
 
@@ -53,13 +54,17 @@ class EntryReader:
     def specs_of(self, entry: Written) -> list[LoadedSpec]:
         defaults = self._defaults_of(entry)
         own = self._resolver.members(entry.keys, entry_vocabulary(), entry.place)
-        values, places = with_defaults(own, defaults)
+        values, places = with_defaults(own, defaults, self._found)
         keys = {slot: member.key for slot, member in (defaults | own).items()}
         labels = _label(values.get("data_flow_id")), _label(values.get("data_flow_group"))
         accepted = self._accepted(values.get(ACCEPT), keys.get(ACCEPT))
         origin = Origin(*labels, entry.place, self.env, places, keys, accepted)
         layers = self._layers(own, values, entry.place)
-        specs = [self._spec(layer, values, origin) for layer in layers]
+        specs = []
+        for layer in layers:
+            specs.append(loaded := self._spec(layer, values, origin))
+            # Silver reads the bronze table by these names, and would find the same fault again.
+            values |= {slot: BROKEN for name in loaded.damaged if (slot := f"{layer}_{name}") in _BRONZE_AS_SOURCE}
         self._pending += environment_gaps(entry, keys.keys(), layers, self.env)
         self._flush(origin)
         return specs
@@ -87,7 +92,12 @@ class EntryReader:
         if (defaults := entry.defaults) is None:
             return {}
         if id(defaults) not in self._defaults:
-            self._defaults[id(defaults)] = self._resolver.members(defaults.keys, entry_vocabulary(), defaults.place)
+            members = self._resolver.members(defaults.keys, entry_vocabulary(), defaults.place)
+            # Without this, each entry would also be told that it lacks a key that is only misspelt here.
+            for key in filter(defaults.keys.get, defaults.keys):
+                for slot in slots_meant_by(key):
+                    members.setdefault(slot, Member(BROKEN, defaults.place.child(key), defaults.place.child(key)))
+            self._defaults[id(defaults)] = members
             self._flush(Origin(None))
         return self._defaults[id(defaults)]
 

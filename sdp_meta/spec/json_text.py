@@ -5,37 +5,38 @@ import re
 from functools import cached_property
 from typing import Any
 
+from sdp_meta.spec.file_kinds import IS_IT_DATA
 from sdp_meta.spec.limits import MAX_NESTING, UnreadableTextError, too_deep
-from sdp_meta.spec.yaml_text import YamlText, parse_yaml
+from sdp_meta.spec.yaml_text import ParsedText, YamlText, parse_yaml
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{},\n]|[^][{},:"\s]+')
 Path = tuple[str | int, ...]
 
 
-class JsonText:
+class JsonText(ParsedText):
     def __init__(self, text: str) -> None:
+        super().__init__()
         self.text = text
-        self.has_repeats = False
         self.data = json.loads(text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=self._object)
 
     def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         items = dict(pairs)
-        self.has_repeats |= len(items) < len(pairs)
+        if len(items) < len(pairs):
+            seen = set()
+            for key, value in pairs:
+                if key in seen or value != items[key]:
+                    self.note_repeat(items, key, differs=value != items[key])
+                seen.add(key)
         return items
 
-    @property
-    def repeated_keys(self) -> list[tuple[str, int | None]]:
-        return self._index[1] if self.has_repeats else []
-
     def line(self, path: Path) -> int:
-        lines = self._index[0]
+        lines = self._lines if path else {}
         return next((lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in lines), 1)
 
     @cached_property
-    def _index(self) -> tuple[dict[Path, int], list[tuple[str, int | None]]]:
-        """The line of every key and list item, and the keys that an object repeats."""
+    def _lines(self) -> dict[Path, int]:
+        """The line of every key and list item."""
         lines: dict[Path, int] = {}
-        repeats: list[tuple[str, int | None]] = []
         path: list[Any] = []
         line, starts_member = 1, False
         for token in _TOKEN.findall(self.text):
@@ -49,12 +50,10 @@ class JsonText:
             else:
                 if starts_member:
                     path[-1] = path[-1] + 1 if isinstance(path[-1], int) else _key(token)
-                    if tuple(path) in lines and isinstance(path[-1], str):
-                        repeats.append((path[-1], line))
                     lines[tuple(path)] = line
                 if starts_member := token in "[{":
                     path.append(-1 if token == "[" else "")
-        return lines, repeats
+        return lines
 
 
 def _key(token: str) -> str:
@@ -63,13 +62,16 @@ def _key(token: str) -> str:
 
 def parse_json(text: str) -> JsonText | YamlText:
     try:
-        parsed = JsonText(text)
+        parsed = JsonText(text if text.strip() else "null")
     except RecursionError:
         raise too_deep() from None
     except json.JSONDecodeError as error:
         if text[error.pos : error.pos + 1] == "'":
             return parse_yaml(text)  # Spark's JSON reader takes single quotes, so existing files have them.
-        raise UnreadableTextError(f"Not valid JSON: {error.msg} (column {error.colno}).", line=error.lineno) from None
+        message = f"Not valid JSON: {error.msg} (column {error.colno})."
+        if error.msg == "Extra data":
+            message += f" The file must be one list or object, not one to a line. {IS_IT_DATA}"
+        raise UnreadableTextError(message, line=error.lineno) from None
     if text.count("[") + text.count("{") > MAX_NESTING:
         _check_nesting(parsed.data)
     return parsed

@@ -1,6 +1,6 @@
 """Bounds on what is read, far above real use, so that a runaway file is refused at once."""
 
-MAX_FILE_BYTES = 64 * 1024 * 1024
+MAX_ENTRIES = 50_000
 MAX_NESTING = 64
 MAX_ALIASED_VALUES = 5_000_000
 

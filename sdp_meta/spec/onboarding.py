@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sdp_meta.mounts import Mounts
 from sdp_meta.spec.diagnostics import Diagnostic, in_file_order
-from sdp_meta.spec.documents import PathReader, local_reader
+from sdp_meta.spec.documents import PathReader
 from sdp_meta.spec.entries import EntryReader, LoadedSpec
 from sdp_meta.spec.environments import environments_of
 from sdp_meta.spec.files import FilePaths, Files
@@ -23,7 +23,7 @@ class Resolved:
 class Onboarding:
     def __init__(self, files: FilePaths, *, read: PathReader | None = None) -> None:
         """`read` gives the bytes at a path. By default it opens local files, and refuses remote paths."""
-        self._files = Files(files, read or local_reader(Mounts()))
+        self._files = Files(files, read or Mounts().read_bytes)
         self.environments = environments_of(self._files.entries)
 
     @property

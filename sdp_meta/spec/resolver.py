@@ -9,12 +9,15 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from sdp_meta.errors import did_you_mean
+from sdp_meta.spec.ddl import parse_schema
 from sdp_meta.spec.diagnostics import Severity
 from sdp_meta.spec.documents import Document, Place
+from sdp_meta.spec.file_kinds import IS_IT_DATA, RULES, TRANSFORMATIONS
 from sdp_meta.spec.files import Files
 from sdp_meta.spec.limits import UnreadableTextError
 from sdp_meta.spec.placeholders import TO_BE_FILLED_IN, fill
-from sdp_meta.spec.sources import Sink, Transformation
+from sdp_meta.spec.protections import NAMED, protects
+from sdp_meta.spec.sources import Rules, Sink, Transformation
 from sdp_meta.spec.unknown_keys import judge_unknown_key
 from sdp_meta.spec.vocabulary import Key, Vocabulary, is_connection_key, vocabulary_of
 
@@ -27,6 +30,12 @@ class Member(NamedTuple):
     place: Place
     """Where the value is, which may be in a companion file."""
     key: Place
+
+
+class Withdrawal(NamedTuple):
+    """A rule or a mask that is set to null or `""`. That is right only where it takes a default away."""
+
+    place: Place
 
 
 class TransformationList:
@@ -45,6 +54,7 @@ class Resolver:
     def __init__(self, files: Files, env: str | None, variables: Mapping[str, str], report: Report) -> None:
         self.files, self.env, self.variables, self.report = files, env, variables, report
         self._companions: dict[tuple[str, str], tuple[Any, Place]] = {}
+        self._schema_faults: dict[str, str | None] = {}
 
     def members(self, raw: dict[str, Any], vocabulary: Vocabulary, place: Place) -> dict[str, Member]:
         """Each field that a block sets, with its value and where that was written. None unsets a default."""
@@ -54,6 +64,9 @@ class Resolver:
             value, where = self._value(raw[written], key, here)
             earlier = members.get(key.slot, (None,))[0]
             if isinstance(earlier, dict) and isinstance(value, dict) and key.block is None:
+                if key.field in NAMED and (twice := [n for n in earlier if value.get(n, earlier[n]) != earlier[n]]):
+                    message = f"{twice[0]} is in {written} and in its synonym, and one would be lost. Rename one."
+                    self.report("error", "conflicting-keys", message, here.child(twice[0]))
                 value = earlier | value
             elif earlier is not None and value is not None:
                 message = f"{written} and another key both give {key.slot}. Keep one."
@@ -78,7 +91,7 @@ class Resolver:
         chosen: dict[str, tuple[str, Key]] = {}
         for written, value in raw.items():
             name = self.text(written, place.child(written)) if "{" in written else written
-            if name is BROKEN or name.startswith("_") or name == "description":
+            if name is BROKEN or _is_note(name):
                 continue
             if (match := vocabulary.match(name)) is None:
                 if value and not ("connection" in vocabulary.keys and is_connection_key(name)):
@@ -90,6 +103,12 @@ class Resolver:
         return list(chosen.values())
 
     def _value(self, raw: Any, key: Key, place: Place) -> tuple[Any, Place]:
+        if protects(key.field) and (gap := _gap_in(raw, place)):
+            message = (
+                f"{place.path[-1]} has {'no value' if gap is place else 'an empty item'}. Fill it in, or remove it."
+            )
+            self.report("error", "bad-value", message + (' To set none, write "".' if gap is place else ""), gap)
+            return BROKEN, place
         if raw is None or raw == "":
             return None, place
         if key.block is Transformation and isinstance(raw, list) and not key.is_companion:
@@ -101,14 +120,30 @@ class Resolver:
             return None, place
         if key.is_companion and value is not BROKEN:
             return self._companion(value, key, place)
+        if key.field in NAMED and isinstance(value, dict):
+            return self._with_withdrawals(value, place), place
         return place.document.anchor(value.strip()) if key.is_path and isinstance(value, str) else value, place
+
+    def _with_withdrawals(self, named: dict[str, Any], place: Place) -> Any:
+        for name, value in named.items():
+            if value is None or (isinstance(value, str) and not value.strip()):
+                here = place.child(name)
+                if value or here.is_blank:
+                    self.report("error", "bad-value", no_value(here), here)
+                    named[name] = BROKEN
+                else:
+                    named[name] = None if here.overrides_anchor else Withdrawal(here)
+        return BROKEN if BROKEN in named.values() else named
 
     def _blocks(self, raw: Any, key: Key, vocabulary: Vocabulary, place: Place) -> Any:
         if key.by_name and isinstance(raw, dict):
             named = {name: self.block(item, vocabulary, place.child(name)) for name, item in raw.items()}
             return BROKEN if BROKEN in named.values() else named
         if not key.many:
-            return self.block(raw, vocabulary, place) if raw or key.field == "source_details" else None
+            is_set = (
+                raw or key.field == "source_details" or key.block is Rules
+            )  # `{}` must not take default rules away.
+            return self.block(raw, vocabulary, place) if is_set else None
         if not isinstance(raw, list):
             items = [self.block(raw, vocabulary, place)] if raw else []
         else:
@@ -157,8 +192,9 @@ class Resolver:
         path = place.document.anchor(written.strip())
         try:
             if key.block is None:
-                return self.text(self.files.text(path), place), place
-            document = self.files.document(place.document.name_of(written.strip()), path)
+                return self._schema(path, place), place
+            kind = RULES if key.block is Rules else TRANSFORMATIONS
+            document = self.files.document(place.document.name_of(written.strip()), path, kind)
         except UnreadableTextError as error:
             self.report("error", error.code, f"{place.path[-1]}: {error}", place)
             return BROKEN, place
@@ -168,17 +204,69 @@ class Resolver:
             self._companions[path, key.field] = (self._content(document, key), Place(document))
         return self._companions[path, key.field]
 
+    def _schema(self, path: str, place: Place) -> Any:
+        """A wrong one is parsed once, however many entries name it."""
+        if (text := self.text(self.files.schema_text(path), place)) is BROKEN:
+            return text
+        if path not in self._schema_faults:
+            self._schema_faults[path] = _schema_fault(text)
+        if fault := self._schema_faults[path]:
+            raise UnreadableTextError(f"The schema in {path} cannot be read: {fault}", code="bad-value")
+        return text
+
     def _content(self, document: Document, key: Key) -> Any:
         data = document.content.data
         if key.block is Transformation:
             return (
                 TransformationList(data, Place(document), self.text) if isinstance(data, list) else self._lone(document)
             )
-        assert key.block
-        return self.block(data or {}, vocabulary_of(key.block), Place(document))
+        return self._rules(data, Place(document))
+
+    def _rules(self, data: Any, place: Place) -> Any:
+        vocabulary, hint = vocabulary_of(Rules), ""
+        if isinstance(data, dict) and any(key.startswith("exp") for key in data):
+            rules = self.block(data, vocabulary, place)
+            has_strays = any(value and _is_stray(key, vocabulary) for key, value in data.items())
+            if rules is BROKEN or any(rules.values()) or has_strays:
+                return rules
+        elif data:
+            hint = f" {IS_IT_DATA}"
+        message = "The file holds no rule. Write `name: condition` under a section such as expect_or_drop"
+        self.report("error", "bad-shape", f'{message}, or set the key that names this file to "".{hint}', place)
+        return BROKEN
 
     def _lone(self, document: Document) -> TransformationList:
         """A file that holds one object is a list of one."""
         found = TransformationList([document.content.data], Place(document), self.text)
         found.by_table = {table: [Place(document)] for table in found.by_table}
         return found
+
+
+def no_value(place: Place) -> str:
+    *_, holder, name = place.path
+    what = f"The mask of {name}" if str(holder).endswith("masks") else f"The rule {name}"
+    return f'{what} is empty. Fill it in, or remove it. A null or "" only takes a default away.'
+
+
+def _gap_in(raw: Any, place: Place) -> Place | None:
+    """Where a value, or an item of it, was left out without saying null or `""`."""
+    if isinstance(raw, list):
+        suspects = (_gap_in(item, place.child(n)) for n, item in enumerate(raw) if not item or str(item).isspace())
+        return next(filter(None, suspects), None)
+    return place if (raw is None and place.is_blank) or (isinstance(raw, str) and raw.isspace()) else None
+
+
+def _is_note(key: str) -> bool:
+    return key.startswith("_") or key == "description"
+
+
+def _is_stray(key: str, vocabulary: Vocabulary) -> bool:
+    return not (_is_note(key) or vocabulary.match(key))
+
+
+def _schema_fault(text: str) -> str | None:
+    try:
+        parse_schema(text)
+    except ValueError as error:
+        return str(error) if str(error).endswith((".", "?")) else f"{error}."
+    return None

@@ -4,6 +4,7 @@ from typing import Any
 
 from sdp_meta.errors import did_you_mean
 from sdp_meta.spec.diagnostics import listed
+from sdp_meta.spec.file_kinds import IS_IT_DATA
 from sdp_meta.spec.origin import Origin
 from sdp_meta.spec.resolver import BROKEN, Resolver, TransformationList
 from sdp_meta.spec.sources import Transformation
@@ -22,8 +23,13 @@ def transformation_for(table: str | None, given: Any, origin: Origin, resolver: 
 
 
 def _from_list(table: str, given: TransformationList, origin: Origin, resolver: Resolver) -> Any:
-    if not given.by_table.get(table):
-        advice = did_you_mean(table, given.by_table) or f" It has: {listed(given.by_table) or 'none'}."
+    if not given.by_table:
+        message = "There is no transformation here: each needs a target_table. Without one, every column would pass."
+        hint = f" {IS_IT_DATA}" if given.place.value and not given.place.path else ""
+        resolver.report("error", "unmatched-transformation", message + hint, given.place)
+        return BROKEN
+    if table not in given.by_table:
+        advice = did_you_mean(table, given.by_table) or f" It has: {listed(given.by_table)}."
         message = f"{given.place.file} has no transformation whose target_table is '{table}'.{advice}"
         resolver.report("error", "unmatched-transformation", message, origin.places["table"][0])
         return BROKEN

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sdp_meta.spec.changes import Cdc, MultiSourceCdc, SnapshotChanges, Strategy
 from sdp_meta.spec.diagnostics import Severity
-from sdp_meta.spec.sources import AppendFlow, SourceDetails, Transformation
+from sdp_meta.spec.sources import AppendFlow, Rules, SourceDetails, Transformation
 from sdp_meta.spec.vocabulary import Vocabulary, entry_vocabulary, vocabulary_of
 
 Verdict = tuple[Severity, str, str]
@@ -40,6 +40,7 @@ _REFUSED: dict[tuple[type, str], str] = {
 _PROTECTION = re.compile(
     r"mask|encrypt|redact|anonym|pii|row_filter|grant|expect|quality|quarantine|dqx", re.IGNORECASE
 )
+_SHAPES_ROWS = re.compile(r"select|where|filter", re.IGNORECASE)
 _OTHER_LAYER = re.compile(r"(gold|platinum)_", re.IGNORECASE)
 
 
@@ -54,10 +55,29 @@ def judge_unknown_key(written: str, vocabulary: Vocabulary) -> Verdict:
         return "error", "unsupported-key", f"{written} is for a layer that does not exist: only bronze and silver do."
     if nearest := _nearest(written, vocabulary):
         return "error", "misspelt-key", f"There is no key {written}. Did you mean {nearest}?"
+    if vocabulary is vocabulary_of(Rules):
+        advice = "Indent a rule under one such as expect_or_drop, and start a note with '_'."
+        return "error", "unsupported-key", f"There is no section {written}, so it would check nothing. {advice}"
+    if "where_clause" in vocabulary.keys and _SHAPES_ROWS.search(written):
+        advice = "Use select_exp or where_clause, or start it with '_' to keep it as a note."
+        return "error", "unsupported-key", f"There is no key {written}, so every row and column would pass. {advice}"
     if _PROTECTION.search(written):
         advice = "It sounds like protection, and would give none. Remove it, or start it with '_' to keep it as a note."
         return "error", "unsupported-key", f"There is no key {written}. {advice}"
     return "warning", "unknown-key", f"There is no key {written}, so it is ignored. Start it with '_' if it is a note."
+
+
+def slots_meant_by(written: str) -> list[str]:
+    """What an entry's key would have set, if it is refused as misspelt."""
+    vocabulary = entry_vocabulary()
+    if (
+        written.startswith("_")
+        or vocabulary.match(written)
+        or judge_unknown_key(written, vocabulary)[1] != "misspelt-key"
+    ):
+        return []
+    matches = map(vocabulary.match, re.findall(r"[\w-]+", _nearest(written, vocabulary) or ""))
+    return [match[0].slot for match in matches if match]
 
 
 def _why_ignored(written: str, vocabulary: Vocabulary) -> str | None:

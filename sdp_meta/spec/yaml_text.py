@@ -17,9 +17,28 @@ _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 
 
 @dataclass
-class YamlText:
+class ParsedText:
+    """The values, and what else the text said of them. A map or a list is known by its `id`."""
+
     data: Any = None
-    repeated_keys: list[tuple[str, int | None]] = field(default_factory=list)
+    repeats: dict[int, dict[str, bool]] = field(default_factory=dict)
+    """By map: the keys that it sets twice, and whether their values differ."""
+    blanks: set[tuple[int, str | int]] = field(default_factory=set)
+    overrides: set[tuple[int, str | int]] = field(default_factory=set)
+    _noted: list[Any] = field(default_factory=list)
+    """Keeps their ids from being used again."""
+
+    def note_repeat(self, items: dict[str, Any], key: str, *, differs: bool) -> None:
+        keys = self.repeats.setdefault(self.identity(items), {})
+        keys[key] = differs or keys.get(key, False)
+
+    def identity(self, container: Any) -> int:
+        self._noted.append(container)
+        return id(container)
+
+
+@dataclass
+class YamlText(ParsedText):
     lines_by_container: dict[int, dict[Any, int]] = field(default_factory=dict)
 
     def line(self, path: tuple[str | int, ...]) -> int:
@@ -28,7 +47,7 @@ class YamlText:
             lines = self.lines_by_container.get(id(value), {})
             if step not in lines:
                 break
-            value, line = value[step], lines[step]
+            value, line = None if step == "<<" else value[step], lines[step]
         return line
 
 
@@ -67,6 +86,8 @@ class _Builder:
         kind, size_before = type(event), self.size
         self.size += 1
         if kind is yaml.ScalarEvent:
+            if event.tag and not event.tag.startswith("tag:yaml.org"):
+                raise _refusal(f"YAML takes {event.tag} for a tag, and would drop it. Quote the value.", event)
             self.size += len(event.value) // _CHARACTERS_PER_VALUE
             value: Any = None if event.value in _NULLS and not event.style else event.value
             if event.anchor is None:
@@ -101,7 +122,9 @@ class _Builder:
         lines = self.result.lines_by_container[id(items)] = {}
         while type(event := self.next_event()) is not yaml.SequenceEndEvent:
             lines[len(items)] = event.start_mark.line + 1
-            items.append(self.value(event, depth + 1))
+            items.append(value := self.value(event, depth + 1))
+            if value is None:
+                self.note_if_blank(items, len(items) - 1, event)
         return items
 
     def mapping(self, start: Any, depth: int) -> dict[str, Any] | str:
@@ -111,24 +134,38 @@ class _Builder:
             if kind is not yaml.ScalarEvent:
                 raise _refusal("A key must be plain text. Quote a value that starts with '{'.", event)
             key, end_of_key = event.value, event.end_mark.index
-            if key in items:
-                self.result.repeated_keys.append((key, event.start_mark.line + 1))
             lines[key] = event.start_mark.line + 1
-            items[key] = self.value(self.next_event(), depth + 1)
+            if (value := self.value(event := self.next_event(), depth + 1)) is None:
+                self.note_if_blank(items, key, event)
+            if key in items:
+                self.result.note_repeat(items, key, differs=items[key] != value)
+            items[key] = value
         if start.flow_style and len(items) == 1 and event.start_mark.index == end_of_key:
             return f"{{{key}}}"  # An unquoted {placeholder}, which YAML takes for a map.
         if "<<" in items:
             self.merge(items, lines, start)
         return items
 
+    def note_if_blank(self, container: Any, step: str | int, event: Any) -> None:
+        if type(event) is yaml.ScalarEvent and not event.value:
+            self.result.blanks.add((self.result.identity(container), step))
+
     def merge(self, items: dict[str, Any], lines: dict[Any, int], start: Any) -> None:
         merged = items.pop("<<")
-        del lines["<<"]
+        result = self.result
         for base in merged if isinstance(merged, list) else [merged]:
             if not isinstance(base, dict):
                 raise _refusal("'<<' merges a map or a list of maps.", start)
-            for key in [key for key in base if key not in items]:
-                items[key], lines[key] = base[key], self.result.lines_by_container[id(base)][key]
+            for key, value in base.items():
+                if key in items or (id(base), key) in result.overrides:
+                    result.overrides.add((result.identity(items), key))
+                if key in items:
+                    continue
+                items[key], lines[key] = value, result.lines_by_container[id(base)][key]
+                if (id(base), key) in result.blanks:
+                    result.blanks.add((result.identity(items), key))
+                if key in (repeats := result.repeats.get(id(base), {})):
+                    result.note_repeat(items, key, differs=repeats[key])
 
 
 def _refusal(message: str, event: Any, *, code: str = "syntax") -> UnreadableTextError:

@@ -25,6 +25,17 @@ def invoke(line, *, exit_code=0):
     return result
 
 
+def test_the_sql_command_also_keeps_text_as_it_is(tmp_path):
+    location = tmp_path / "a${b}"
+    Warehouse(tmp_path / "warehouse").close()
+    script = (
+        f"begin create table t using parquet location '{location}' as select '${{c}}' as begin; from t select *; end"
+    )
+    result = CliRunner().invoke(main, ["sql", script, "--format", "json"], catch_exceptions=False)
+    assert json.loads(result.stdout) == [{"begin": "${c}"}], result.output
+    assert list(location.glob("*.parquet"))
+
+
 def test_the_manuals_chain_runs_as_the_manual_says(tmp_path, monkeypatch):
     (tmp_path / "migrations").mkdir()
     for number, sql in enumerate(code_blocks("migrations.md", "sql")):

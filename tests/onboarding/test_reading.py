@@ -2,10 +2,14 @@ import json
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
+from sdp_meta.cli import main
+from sdp_meta.mounts import MAX_FILE_BYTES
 from sdp_meta.plan import load_plan
 from sdp_meta.plan.validation import validate
-from sdp_meta.spec.limits import MAX_FILE_BYTES, MAX_NESTING
+from sdp_meta.spec.diagnostics import MAX_SHOWN
+from sdp_meta.spec.limits import MAX_ENTRIES, MAX_NESTING
 from tests.onboarding.estates import CDC, assert_finds, both, bronze, finding, findings, plan_of, reader
 
 ENTRY = both(silver_cdc_apply_changes=CDC, bronze_table_comment="Größe: 5 €")
@@ -92,6 +96,9 @@ def test_columns_may_be_a_list_or_text(written):
         ("a.yml", "- &a [*a]\n", "syntax", 1, "no finished anchor"),
         ("a.yml", AS_YAML.encode("utf-16"), "unreadable-file", None, "Save it as UTF-8"),
         ("a.yml", b"", "bad-shape", 1, "no entries"),
+        ("a.json", b" \n", "bad-shape", 1, "no entries"),
+        ("a.yml", "-\n-\n", "bad-shape", 1, "no entries"),
+        ("a.yml", "- a: ! deleted\n", "syntax", 1, "Quote the value"),
         ("a.yml", "- just text\n", "bad-shape", 1, "must be a map"),
         ("a.yml", "default: {}\nflows: []\n", "bad-shape", 1, "Did you mean 'defaults'?"),
         ("a.txt", "[]", "unreadable-file", None, ".json, .yml"),
@@ -122,6 +129,61 @@ def test_a_huge_file_is_refused(tmp_path):
         file.truncate(MAX_FILE_BYTES + 1)
     (error,) = validate([tmp_path / "huge.json"]).diagnostics
     assert error.code == "limit"
+
+
+def rows_as(form, count):
+    rows = [{"id": n, "source_system": "crm", "expected_at": "x" * 100} for n in range(count)]
+    return {
+        "array.json": json.dumps(rows),
+        "lines.json": "\n".join(map(json.dumps, rows)),
+        "keyed.json": json.dumps(dict(enumerate(rows))),
+        "rows.yml": "".join(f"- {json.dumps(row)}\n" for row in rows),
+        "rows.csv": "".join(",".join(map(str, row.values())) + "\n" for row in rows),
+    }[form].encode()
+
+
+@pytest.mark.parametrize("count", [200, 3000], ids=["parsed", "not-parsed"])
+@pytest.mark.parametrize("name", ["array.json", "lines.json", "keyed.json", "rows.yml", "rows.csv"])
+def test_a_data_file_gets_one_finding_wherever_it_is_named(name, count):
+    files = {name: rows_as(name, count)}
+    (found,) = read_file(name, files[name]).diagnostics
+    assert "If it holds data" in found.message
+    for key in ("bronze_data_quality_expectations_json", "silver_transformation_json"):
+        assert "If it holds data" in finding(both(**{key: name}), files=files).message
+    assert "schema" in finding(bronze(source_details={"path": "/in", "source_schema_path": name}), files=files).message
+
+
+def test_rows_with_the_formats_own_keys_are_refused_by_their_number():
+    rows = json.dumps([{"data_flow_id": 1, "silver_database": "s"}] * (MAX_ENTRIES + 1))
+    assert [each.code for each in read_file("log.json", rows.encode()).diagnostics] == ["limit"]
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.dump])
+def test_large_files_of_the_right_kind_are_read(dump):
+    note, name = {"_note": "x" * 300_000}, "json" if dump is json.dumps else "yml"
+    keys = {"silver_transformation_json": f"t.{name}", "silver_data_quality_expectations_json": f"r.{name}"}
+    entry = {key.replace("_database", "_database_dev"): value for key, value in both(**keys).items()}
+    files = {"o": [note | entry], "r": note | {"expect_all": {"a": "id > 0"}}}
+    files["t"] = [note | {"target_table": "orders", "select_exp": ["id"]}]
+    read = reader({f"{stem}.{name}": dump(data).encode() for stem, data in files.items()})
+    assert validate([f"/conf/o.{name}"], read=read).passes(strict=True)
+
+
+def test_only_the_first_findings_are_printed_and_errors_come_first(tmp_path):
+    entries = [bronze(data_flow_id=n, bronze_table=f"t{n}", owner="me", **{"x" * 9 + str(n): 1}) for n in range(100)]
+    (file := tmp_path / "a.json").write_text(
+        json.dumps([*entries, bronze(data_flow_id="z", bronze_table="-")], indent=1)
+    )
+    *shown, rest, verdict = CliRunner().invoke(main, ["validate", str(file)]).output.splitlines()
+    assert (len(shown), verdict.split(".")[0]) == (MAX_SHOWN, "Not valid: 1 error, 200 warnings")
+    assert "is not a name" in shown[-1]
+    assert "151 more unknown-key" in rest
+    listing = CliRunner().invoke(main, ["validate", str(file), "--format", "json"]).output
+    assert len(json.loads(listing)["diagnostics"]) == 201
+
+    file.write_text(json.dumps([bronze(data_flow_id=n, bronze_table="-" * 9999) for n in range(100)], indent=1))
+    refusal = CliRunner().invoke(main, ["graph", str(file)]).output.splitlines()
+    assert (len(refusal), max(map(len, refusal)) < 1500) == (MAX_SHOWN + 1, True)
 
 
 def test_anchors_and_merges_share_settings():

@@ -6,6 +6,7 @@ import pytest
 
 from sdp_meta.plan import load_plan
 from sdp_meta.plan.queries import Rule, Select, Where
+from sdp_meta.plan.validation import validate, validated_plan
 from sdp_meta.spec import OnboardingError
 from tests.onboarding.estates import CDC, assert_finds, both, bronze, finding, findings, plan_of, reader
 
@@ -100,6 +101,47 @@ def test_defaults_merge_by_key_and_add_no_layer():
     read = plan.views[0].query.read
     assert (names(plan), plan.tables[0].cluster_by) == (["main.b.t"], ())
     assert (read.path, read.options) == ("/in", {"cloudFiles.format": "csv", "sep": ";"})
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"bronze_database": "a..b"},
+        {"bronze_database": "{unset}"},
+        {"bronze_database": None, "bronze_databse": "b"},
+        {"bronze_database": None, "database": "b"},
+        {"source_format": "cloudFile"},
+        {"bronze_reader_options": {"header": "true"}},
+        {"bronze_cluster_by": ["nmae"]},
+        {"bronze_cdc_apply_changes": CDC | {"scd_type": 7}},
+        {"silver_cdc_apply_changes": CDC | {"keys": ["idd"]}},
+        {"data_flow_group": None},
+        {"bronze_data_quality_expectations": {"expect": {"a": "gone > 0"}}},
+        {"bronze_data_quality_expectations": {"expect": {"a": None}}},
+        {"bronze_data_quality_expectations_json": "gone.json"},
+        {"bronze_transforms": "no_such_module:f"},
+        {"accept_findings": "reset-alowed"},
+        {"silver_transformation_json": "none.json"},
+    ],
+    ids=str,
+)
+def test_one_mistake_in_the_defaults_is_reported_once(mistake):
+    own = ("data_flow_id", "bronze_table", "silver_table")
+    defaults = {key: value for key, value in both(**mistake).items() if value and key not in own}
+    flows = [dict.fromkeys(own, f"t{n}") | {"source_details": {"source_path": f"/in/{n}"}} for n in range(9)]
+    files = {"a.json": {"defaults": defaults, "flows": flows}, "none.json": b""}
+    assert len(validate(["/conf/a.json"], read=reader(files)).diagnostics) == 1
+    with pytest.raises(OnboardingError) as raised:
+        validated_plan(["/conf/a.json"], read=reader(files)).require()
+    assert len(str(raised.value).splitlines()) == 1
+
+
+def test_a_shared_finding_names_its_entries_and_each_may_accept_it():
+    rules = {"bronze_data_quality_expectations_json": "r.yml"}
+    entries = [bronze(data_flow_id=n, bronze_table=n, **rules) for n in "abc"]
+    entries[0]["accept_findings"] = "unknown-column"
+    found = findings(*entries, files={"r.yml": "expect: {r: gone > lost}"})
+    assert [(each.entry, each.message.endswith("The same goes for entry c.")) for each in found] == [("b", True)] * 2
 
 
 def test_a_sinks_relative_path_starts_at_the_file():

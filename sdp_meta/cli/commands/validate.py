@@ -14,7 +14,7 @@ from sdp_meta.mounts import Mounts
 from sdp_meta.plan import Naming
 from sdp_meta.plan.validation import Validation, validate
 from sdp_meta.spec import Diagnostic
-from sdp_meta.spec.documents import local_reader
+from sdp_meta.spec.diagnostics import capped
 
 JSON_FORMAT = 1
 _COLOURS = {"error": "red", "warning": "yellow", "note": None}
@@ -71,7 +71,7 @@ def command(
         files,
         env=env,
         variables=variables,
-        read=local_reader(mounts),
+        read=mounts.read_bytes,
         naming=Naming(catalog=catalog, schema=schema),
         migrations_dir=migrations_dir,
         compat=compat,
@@ -87,7 +87,7 @@ def command(
 
 
 def _print(result: Validation, *, strict: bool) -> None:
-    for diagnostic in result.diagnostics:
+    for diagnostic in capped(result.diagnostics):
         click.secho(str(diagnostic), fg=_COLOURS[diagnostic.severity])
     verdict = "Valid" if result.passes(strict=strict) else "Not valid"
     findings = f"{_counted(result.count('error'), 'error')}, {_counted(result.count('warning'), 'warning')}"
