@@ -16,7 +16,6 @@ from sdp_meta.local.session.references import (
     find_references,
     in_their_namespaces,
 )
-from sdp_meta.local.session.refusals import DATA_CHANGING_RULES, TABLE_CHANGING_RULES
 from sdp_meta.local.table_name import Namespace, TableName
 from sdp_meta.names import literal_value, quote, split_name, sql_string, tokens
 
@@ -47,6 +46,7 @@ class Rewriter:
         edits: list[tuple[int, int, str]] = []
         temporary = {ref.parts[0].lower() for ref in references if ref.kind == "table" and is_temporary(sql, ref)}
         placed = list(in_their_namespaces(references, self._namespace))
+        self._shim.ownership.check_statement(sql, placed)
         # A placeholder must not replace a view that another part of the script reads, so those come first.
         for reference, namespace in sorted(placed, key=lambda pair: pair[0].rule not in _ROUTINE_RULES):
             self._namespace = namespace
@@ -123,10 +123,6 @@ class Rewriter:
         if self._shim.is_temporary_view(parts):
             return None
         name = self._namespace.table(parts)
-        if TABLE_CHANGING_RULES.fullmatch(reference.rule):
-            self._shim.refuse_on_pipeline_table(name, "this statement")
-        elif DATA_CHANGING_RULES.fullmatch(reference.rule):
-            self._shim.refuse_on_pipeline_table(name, "a write", only_materialized_views=True)
         self._enter_routine("view", name, placeholder=reference.rule in _ROUTINE_RULES)
         return self._catalog.physical_table(name)
 
