@@ -29,7 +29,8 @@ _DYNAMIC = re.compile(r"EXECUTE IMMEDIATE (?=\?)")
 _ACTIONS = {"CREATE": "create", "REPLACE": "create", "ALTER": "alter", "DROP": "drop", "REFRESH": "refresh"}
 _ADVICE = {
     "create": "A pipeline cannot take over an existing table: let it create this one.",
-    "alter": "Change its definition instead; tags, masks, row filters and comments take ALTER STREAMING TABLE.",
+    "alter": "Migrations run before the table exists, so change its entry instead: L_column_masks, L_row_filter, "
+    "L_table_comment, L_column_comments or L_table_properties, where L is bronze or silver.",
     "rename": "Change its name in the definition instead.",
     "drop": "Remove its definition instead.",
     "refresh": "Run an update of the pipeline instead.",

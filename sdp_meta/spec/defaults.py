@@ -3,7 +3,7 @@
 from typing import Any
 
 from sdp_meta.spec.documents import Place
-from sdp_meta.spec.resolver import BROKEN, Member, Report, Withdrawal, no_value
+from sdp_meta.spec.resolver import BROKEN, Member, Report, Withdrawal
 
 # A default transformation is replaced whole: its filter was written for its own projection.
 _UNMERGED = "silver_transformation"
@@ -32,11 +32,9 @@ def _merged(default: Any, value: Any) -> Any:
 def _settled(value: Any, report: Report) -> Any:
     """The value without what is not set. A withdrawal that is still here had nothing to take away."""
     if type(value) is dict:
-        items = {
-            k: item if type(item) is str else _settled(item, report) for k, item in value.items() if item is not None
-        }
-        return BROKEN if BROKEN in items.values() else items
+        items = ((key, item if type(item) is str else _settled(item, report)) for key, item in value.items())
+        return {key: item for key, item in items if item is not None}
     if type(value) is Withdrawal:
-        report("error", "bad-value", no_value(value.place), value.place)
-        return BROKEN
+        value.refuse(report)
+        return None
     return [_settled(item, report) for item in value] if type(value) is list else value

@@ -88,7 +88,7 @@ class Files:
             if lost:
                 advice = "Is a '-' missing before an entry?" if key == "data_flow_id" else "Join them, or keep one."
                 message = f"{key} is set twice in one map, and the first would be lost. {advice}"
-                self.diagnostics.append(Diagnostic("error", "conflicting-keys", message, document.file, line))
+                self.diagnostics.append(Diagnostic("error", "repeated-key", message, document.file, line))
             else:
                 message = f"{key} is set twice in one map. The last value is used."
                 self.diagnostics.append(Diagnostic("warning", "repeated-key", message, document.file, line))

@@ -2,7 +2,8 @@
 
 One walk, led by the vocabulary: choose each key's `_{env}` variant, drop what is not set, fill placeholders, anchor
 relative paths, and put companion files in place of their paths. A value that cannot be resolved is reported and
-becomes BROKEN, so that one mistake gives one message.
+becomes BROKEN, so that one mistake gives one message. A protection that was left empty is an error too, but only
+counts as not set: `plan` must still be able to read a deployed revision that has one.
 """
 
 from collections.abc import Callable, Mapping
@@ -37,6 +38,12 @@ class Withdrawal(NamedTuple):
 
     place: Place
 
+    def refuse(self, report: Report) -> None:
+        *_, holder, name = self.place.path
+        what = f"The mask of {name}" if str(holder).endswith("masks") else f"The rule {name}"
+        message = f'{what} is empty. Fill it in, or remove it. A null or "" only takes a default away.'
+        report("error", "ignored-key", message, self.place)
+
 
 class TransformationList:
     """Transformations by target table. Only the one that a table uses is resolved, and only then."""
@@ -66,7 +73,7 @@ class Resolver:
             if isinstance(earlier, dict) and isinstance(value, dict) and key.block is None:
                 if key.field in NAMED and (twice := [n for n in earlier if value.get(n, earlier[n]) != earlier[n]]):
                     message = f"{twice[0]} is in {written} and in its synonym, and one would be lost. Rename one."
-                    self.report("error", "conflicting-keys", message, here.child(twice[0]))
+                    self.report("error", "repeated-key", message, here.child(twice[0]))
                 value = earlier | value
             elif earlier is not None and value is not None:
                 message = f"{written} and another key both give {key.slot}. Keep one."
@@ -104,11 +111,9 @@ class Resolver:
 
     def _value(self, raw: Any, key: Key, place: Place) -> tuple[Any, Place]:
         if protects(key.field) and (gap := _gap_in(raw, place)):
-            message = (
-                f"{place.path[-1]} has {'no value' if gap is place else 'an empty item'}. Fill it in, or remove it."
-            )
-            self.report("error", "bad-value", message + (' To set none, write "".' if gap is place else ""), gap)
-            return BROKEN, place
+            fault = 'has no value. Fill it in, or write "" to set none' if gap is place else "has an empty item"
+            self.report("error", "ignored-key", f"{place.path[-1]} {fault}.", gap)
+            raw = None if gap is place else raw
         if raw is None or raw == "":
             return None, place
         if key.block is Transformation and isinstance(raw, list) and not key.is_companion:
@@ -124,16 +129,15 @@ class Resolver:
             return self._with_withdrawals(value, place), place
         return place.document.anchor(value.strip()) if key.is_path and isinstance(value, str) else value, place
 
-    def _with_withdrawals(self, named: dict[str, Any], place: Place) -> Any:
+    def _with_withdrawals(self, named: dict[str, Any], place: Place) -> dict[str, Any]:
         for name, value in named.items():
             if value is None or (isinstance(value, str) and not value.strip()):
-                here = place.child(name)
-                if value or here.is_blank:
-                    self.report("error", "bad-value", no_value(here), here)
-                    named[name] = BROKEN
-                else:
-                    named[name] = None if here.overrides_anchor else Withdrawal(here)
-        return BROKEN if BROKEN in named.values() else named
+                withdrawal, named[name] = Withdrawal(place.child(name)), None
+                if value or withdrawal.place.is_blank:
+                    withdrawal.refuse(self.report)
+                elif not withdrawal.place.overrides_anchor:
+                    named[name] = withdrawal
+        return named
 
     def _blocks(self, raw: Any, key: Key, vocabulary: Vocabulary, place: Place) -> Any:
         if key.by_name and isinstance(raw, dict):
@@ -223,29 +227,20 @@ class Resolver:
         return self._rules(data, Place(document))
 
     def _rules(self, data: Any, place: Place) -> Any:
-        vocabulary, hint = vocabulary_of(Rules), ""
-        if isinstance(data, dict) and any(key.startswith("exp") for key in data):
-            rules = self.block(data, vocabulary, place)
-            has_strays = any(value and _is_stray(key, vocabulary) for key, value in data.items())
-            if rules is BROKEN or any(rules.values()) or has_strays:
-                return rules
-        elif data:
-            hint = f" {IS_IT_DATA}"
         message = "The file holds no rule. Write `name: condition` under a section such as expect_or_drop"
-        self.report("error", "bad-shape", f'{message}, or set the key that names this file to "".{hint}', place)
-        return BROKEN
+        if data and not (isinstance(data, dict) and any(key.startswith("exp") or _is_note(key) for key in data)):
+            self.report("error", "bad-shape", f"{message}. {IS_IT_DATA}", place)
+            return BROKEN
+        if not any(value for key, value in (data or {}).items() if not _is_note(key)):
+            self.report("error", "ignored-key", f'{message}, or set the key that names this file to "".', place)
+            return {}
+        return self.block(data, vocabulary_of(Rules), place)
 
     def _lone(self, document: Document) -> TransformationList:
         """A file that holds one object is a list of one."""
         found = TransformationList([document.content.data], Place(document), self.text)
         found.by_table = {table: [Place(document)] for table in found.by_table}
         return found
-
-
-def no_value(place: Place) -> str:
-    *_, holder, name = place.path
-    what = f"The mask of {name}" if str(holder).endswith("masks") else f"The rule {name}"
-    return f'{what} is empty. Fill it in, or remove it. A null or "" only takes a default away.'
 
 
 def _gap_in(raw: Any, place: Place) -> Place | None:
@@ -258,10 +253,6 @@ def _gap_in(raw: Any, place: Place) -> Place | None:
 
 def _is_note(key: str) -> bool:
     return key.startswith("_") or key == "description"
-
-
-def _is_stray(key: str, vocabulary: Vocabulary) -> bool:
-    return not (_is_note(key) or vocabulary.match(key))
 
 
 def _schema_fault(text: str) -> str | None:

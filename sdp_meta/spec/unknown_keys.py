@@ -57,10 +57,10 @@ def judge_unknown_key(written: str, vocabulary: Vocabulary) -> Verdict:
         return "error", "misspelt-key", f"There is no key {written}. Did you mean {nearest}?"
     if vocabulary is vocabulary_of(Rules):
         advice = "Indent a rule under one such as expect_or_drop, and start a note with '_'."
-        return "error", "unsupported-key", f"There is no section {written}, so it would check nothing. {advice}"
+        return "error", "unknown-key", f"There is no section {written}, so it would check nothing. {advice}"
     if "where_clause" in vocabulary.keys and _SHAPES_ROWS.search(written):
         advice = "Use select_exp or where_clause, or start it with '_' to keep it as a note."
-        return "error", "unsupported-key", f"There is no key {written}, so every row and column would pass. {advice}"
+        return "error", "unknown-key", f"There is no key {written}, so every row and column would pass. {advice}"
     if _PROTECTION.search(written):
         advice = "It sounds like protection, and would give none. Remove it, or start it with '_' to keep it as a note."
         return "error", "unsupported-key", f"There is no key {written}. {advice}"

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from sdp_meta.cli import main
 from sdp_meta.local import Warehouse
+from sdp_meta.names import sql_string
 from tests.documented import code_blocks
 from tests.migrations.chains import chain, write
 
@@ -26,13 +27,13 @@ def invoke(line, *, exit_code=0):
 
 
 def test_the_sql_command_also_keeps_text_as_it_is(tmp_path):
-    location = tmp_path / "a${b}"
+    location = tmp_path / "it's"
     Warehouse(tmp_path / "warehouse").close()
-    script = (
-        f"begin create table t using parquet location '{location}' as select '${{c}}' as begin; from t select *; end"
-    )
+    create = f"create table t using parquet location {sql_string(str(location))}"
+    script = f"begin {create} as select '${{c}}' as begin; from t select *; end"
     result = CliRunner().invoke(main, ["sql", script, "--format", "json"], catch_exceptions=False)
-    assert json.loads(result.stdout) == [{"begin": "${c}"}], result.output
+    assert result.exit_code == 0, result.output
+    assert json.loads(result.stdout) == [{"begin": "${c}"}]
     assert list(location.glob("*.parquet"))
 
 

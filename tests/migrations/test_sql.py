@@ -1,5 +1,7 @@
 """Rendering, splitting and reading the SQL, all without Spark."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +12,7 @@ from sdp_meta.migrations.preparing import prepare
 from sdp_meta.migrations.statements import split_statements
 from sdp_meta.names import as_written, literal_value, sql_string
 from tests.migrations.chains import chain
+from tests.onboarding.estates import bronze, findings
 
 
 def rendered(folder, *, is_dbr=False, **variables):
@@ -140,6 +143,14 @@ def test_a_change_is_placed_on_its_line_of_the_file(tmp_path):
     [change] = table_changes(tmp_path, catalog="c", schema="s")
     assert (change.path.name, change.line) == ("a.sql", 6)
     assert change.refusal.startswith("CREATE TABLE on c.s.t, which the pipeline owns, fails on Databricks.")
+
+
+def test_what_is_advised_in_place_of_an_alteration_needs_no_table_to_exist(tmp_path):
+    altering = chain(tmp_path, a="alter table lake.bronze.orders alter column name set mask hide")
+    (refusal,) = findings(bronze(), migrations_dir=altering)
+    values = [{"name": "hide"}, "ROW FILTER low ON (id)", "Orders", {"id": "The key"}, {"quality": "raw"}]
+    advised = dict(zip((f"bronze_{key}" for key in re.findall(r"\bL_(\w+)", refusal.message)), values, strict=True))
+    assert findings(bronze(**advised), migrations_dir=chain(tmp_path, a="")) == ()
 
 
 def test_a_table_that_a_later_file_drops_is_free_for_a_pipeline(tmp_path):

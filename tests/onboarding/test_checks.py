@@ -52,7 +52,7 @@ def checked(**keys):
         (bronze(bronze_catalog="other"), "conflicting-keys", "names another catalog"),
         (bronze(bronze_cluster_by="id", bronze_partition_columns="op"), "conflicting-keys", "or clustered"),
         (bronze(bronze_data_quality_expectations=BAD_ROWS), "no-quarantine-table", "bronze_quarantine_table"),
-        (bronze(bronze_data_quality_expectations={"expect": {"a": " "}}), "bad-value", "The rule a is empty"),
+        (bronze(bronze_data_quality_expectations={"expect": {"a": " "}}), "ignored-key", "The rule a is empty"),
         (cdc(column_list="id", except_column_list="op"), "conflicting-keys", "not both"),
         (cdc(except_column_list="id"), "conflicting-keys", "The key id must be stored"),
         (cdc(track_history_column_list="name"), "conflicting-keys", "needs scd_type 2"),

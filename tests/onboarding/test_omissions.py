@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.onboarding.estates import both, finding, findings, plan_of
+from sdp_meta.plan import load_plan
+from tests.onboarding.estates import both, finding, findings, plan_of, reader
 
 RULES, MASKS = "silver_data_quality_expectations", "silver_column_masks"
 DEFAULTS = f"{RULES}: {{expect: {{positive: id > 0, named: name <> ''}}}}, {MASKS}: {{name: hide}}"
@@ -51,6 +52,7 @@ def test_it_is_an_error(lines, text, defaults):
     found = finding(entry_with(lines, defaults=defaults))
     assert (found.severity, found.line >= 4) == ("error", True)
     assert text in found.message
+    assert found.code in ("ignored-key", "repeated-key", "unknown-key", "syntax")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +92,12 @@ def test_what_is_said_plainly_is_done(lines, rules, is_masked):
     spec = plan_of(text).specs["1", "silver"]
     assert [name for section in spec.rules.sections.values() for name in section] == rules
     assert (bool(spec.column_masks), findings(text)) == (is_masked, ())
+
+
+def test_it_cannot_be_accepted_and_leaves_the_entry_in_the_plan_for_a_comparison():
+    text = entry_with(f"{RULES}:\n  expect:\n    positive:\naccept_findings: ignored-key")
+    planned = load_plan(["/conf/a.yml"], read=reader({"a.yml": text}))
+    assert (len(planned.errors), len(planned.plan.tables)) == (1, 2)
 
 
 def test_a_rule_that_is_written_twice_alike_loses_nothing():
