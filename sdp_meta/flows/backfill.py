@@ -3,34 +3,46 @@
 The rows have to fit a table that a stream with the same options also writes to.
 """
 
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sdp_meta.files.dialect import FileError, absent, describe_missing, is_on, named_options
+from sdp_meta.files.reading import inferred_schema, read_files
+from sdp_meta.flows.snapshots.table import failure_if
 from sdp_meta.plan.queries import FileRead
 from sdp_meta.plan.reads import option
 from sdp_meta.spec.ddl import identifier, parse_schema
 
 _PREFIX = "cloudfiles."
 _UNTYPED_FORMATS = ("csv", "json", "xml")
+_POSITION_ADVICE = 'To take the columns by position, set the reader option enforceSchema to "true".'
 
 
 def read_files_once(spark: SparkSession, read: FileRead) -> DataFrame:
-    options = {name.lower(): value for name, value in read.options.items()}
-    if read.schema is None and options[f"{_PREFIX}format"].lower() == "csv":
-        options.setdefault("header", "true")
+    options = named_options(read.options)
+    file_format = options[f"{_PREFIX}format"].lower()
+    if file_format == "csv":
+        # The stream's defaults, since the same sender wrote these files.
+        options = {"header": str(read.schema is None).lower(), "escape": "\\"} | options
     options.setdefault("recursivefilelookup", str(not _has_partition_folders(spark, read.path)).lower())
-    schema = read.schema or _inferred_schema(spark, read.path, options)
-    rescued = rescued_column(read)
-    rows = _reader(spark, options | ({"rescueddatacolumn": rescued} if rescued else {})).schema(schema).load(read.path)
-    # Only Databricks' readers know that option.
-    added = {rescued: F.lit(None).cast("string")} if rescued and rescued not in rows.columns else {}
-    added |= {name: F.col(reference) for name, reference in read.metadata.items()}
-    return rows.withColumns(added) if added else rows
-
-
-def _reader(spark: SparkSession, options: dict[str, str]) -> DataFrameReader:
-    own = {name: value for name, value in options.items() if not name.startswith(_PREFIX)}
-    return spark.read.format(options[f"{_PREFIX}format"]).options(**own)
+    schema = spark.createDataFrame([], read.schema or _inferred_schema(spark, read.path, file_format, options)).schema
+    corrupt = options.get("columnnameofcorruptrecord", "_corrupt_record")
+    if corrupt in schema.names:
+        options.setdefault("mode", "PERMISSIVE")
+    rescued = rescued_column(read) or (corrupt if file_format == "csv" and corrupt in schema.names else None)
+    by_position = read.schema is not None and is_on(options, "enforceschema")
+    reading = read_files(
+        spark, [read.path], file_format, options, schema, by_position=by_position, rescued_column=rescued
+    )
+    missing = absent(schema.names, [*reading.columns, rescued or ""])
+    if file_format == "csv" and reading.columns and missing and (not rescued or missing == schema.names):
+        raise FileError(f"{read.path}: {describe_missing(missing, reading.columns)} {_POSITION_ADVICE}")
+    added = {name: F.col(reference) for name, reference in read.metadata.items()}
+    rows = reading.rows.withColumns(added) if added else reading.rows
+    if reading.faults is None:
+        return rows
+    # A dataset function may run no action, so the faults are part of the query.
+    return rows.unionByName(failure_if(rows, reading.faults.withColumn("fails", F.lit(True)), F.col("message")))
 
 
 def _has_partition_folders(spark: SparkSession, path: str) -> bool:
@@ -39,11 +51,9 @@ def _has_partition_folders(spark: SparkSession, path: str) -> bool:
     return any(file.rpartition("/")[0].count("=") > path.count("=") for file in files)
 
 
-def _inferred_schema(spark: SparkSession, path: str, options: dict[str, str]) -> str:
-    asked = options.get(f"{_PREFIX}infercolumntypes", "false").lower() == "true"
-    typed = asked or options[f"{_PREFIX}format"].lower() not in _UNTYPED_FORMATS
-    plain = {name: value for name, value in options.items() if name != "rescueddatacolumn"}
-    found = _reader(spark, plain | {"inferschema": str(typed), "mergeschema": "true"}).load(path).schema
+def _inferred_schema(spark: SparkSession, path: str, file_format: str, options: dict[str, str]) -> str:
+    typed = is_on(options, f"{_PREFIX}infercolumntypes") or file_format not in _UNTYPED_FORMATS
+    found = inferred_schema(spark, [path], file_format, options | {"inferschema": str(typed)})
     columns = {
         column.name.lower(): column.ddl() if typed else f"{identifier(column.name)} string"
         for column in parse_schema(found.json())

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from sdp_meta.errors import is_spark_error, reason
-from sdp_meta.frames import path_format, read_frame
-from sdp_meta.strategies.csv_rows import sound_rows
+from sdp_meta.files import FileError, read_frame
 from sdp_meta.strategies.definitions import Append, DropCreate, Historize, Strategy, Truncate, Upsert
 from sdp_meta.strategies.results import LoadError, LoadResult
 
@@ -39,7 +38,7 @@ def load(
         rows = _rows_of(source, spark, options)
         return execute(rows, Target(rows.sparkSession, target), strategy)
     except Exception as error:
-        if isinstance(error, LoadError) or is_spark_error(error):
+        if isinstance(error, LoadError | FileError) or is_spark_error(error):
             raise LoadError(f"Could not load {os.fspath(target)}: {reason(error)}") from error
         raise
 
@@ -51,8 +50,7 @@ def _rows_of(
 
     if isinstance(source, str | os.PathLike):
         name = source if isinstance(source, str) else os.path.abspath(source)
-        rows = read_frame(spark or SparkSession.active(), name, options)
-        return sound_rows(rows, options or {}) if path_format(name) == "csv" else rows
+        return read_frame(spark or SparkSession.active(), name, options)
     if not hasattr(source, "isStreaming") or source.isStreaming:
         raise LoadError("the source must be a batch Spark DataFrame, a table's name or a path.")
     if options:

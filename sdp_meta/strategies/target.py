@@ -12,7 +12,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sdp_meta.frames import path_format
+from sdp_meta.files import path_format
 from sdp_meta.names import quote, split_name, sql_string
 from sdp_meta.strategies.results import LoadError
 

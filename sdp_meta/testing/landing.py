@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from sdp_meta.errors import SdpMetaError
-from sdp_meta.flows.snapshots.reading import dialect_options
+from sdp_meta.files.dialect import dialect_options
 from sdp_meta.local import Warehouse, kafka
 from sdp_meta.local.store.parquet import literal_path
 from sdp_meta.names import quote, split_name

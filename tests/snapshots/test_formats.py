@@ -1,14 +1,12 @@
 """Deliveries in every format, and as people save them."""
 
 import gzip
+from decimal import Decimal
 
 import pytest
 
 from sdp_meta.flows.snapshots import SnapshotError
 from tests.snapshots.deliveries import deliver, rows, snapshots
-
-CLEAN = 'id,name\n1,"Zoë, ""Z"""\n2,\n'
-CLEAN_ROWS = [("1", 'Zoë, "Z"'), ("2", None)]
 
 
 def first(path, **settings):
@@ -25,33 +23,20 @@ def test_every_format_with_and_without_a_schema(inbox, session, file_format):
     assert rows(typed) == [(1, "a", None)]
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "options"),
-    [
-        ("v1.csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig"), {}),
-        ("v1.CSV", CLEAN + ",\n\n", {}),
-        ("v1.csv", CLEAN.encode("cp1252"), {"encoding": "ISO-8859-1"}),
-        ("v1.csv", CLEAN.encode("utf-16"), {"encoding": "UTF-16"}),
-        ("v1.csv.gz", gzip.compress(CLEAN.encode()), {}),
-    ],
-    ids=["windows", "empty rows", "latin", "utf-16", "gzip"],
-)
-def test_csv_as_people_save_it(inbox, name, content, options):
-    deliver(inbox, name, content)
-    frame = first(inbox, options=options)
-    assert (frame.columns, rows(frame)) == (["id", "name"], CLEAN_ROWS)
+def test_a_delivery_is_read_by_the_rules_for_files(inbox):
+    deliver(inbox, "v1.CSV.gz", gzip.compress("id; amount;\r\n1; 12,50;\r\n  \r\n".encode("utf-8-sig")))
+    read = first(inbox, schema="amount DECIMAL(10,2), id INT", options={"locale": "de-DE"})
+    assert rows(read) == [(Decimal("12.50"), 1)]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "settings", "message"),
     [
-        ("v1.csv", "id;v\n1;a\n", {}, "Set the reader option sep"),
-        ("v1.csv", "id,v,w\n1,a,b\n2,a", {}, "could not be read"),
-        ("v1.csv", "id,v\n1,x\n", {"schema": "id INT, v INT"}, "could not be read"),
+        ("v1.csv", "id:v\n1:a\n", {}, "Set the reader option sep"),
+        ("v1.csv", 'id,v\n1,"c1\n2,c2\n3,c3\n', {}, "a quote is never closed"),
+        ("v1.csv", "id;v\n1;12,50\n", {"schema": "id INT, v DECIMAL(10,2)"}, "column v .* cannot hold '12,50'"),
         ("v1.csv", "v\nx\n", {"schema": "id INT, v STRING"}, "no column id"),
-        ("v1.csv", CLEAN.encode("cp1252"), {}, "set the reader option encoding"),
-        ("v1.json", '{"id": 1}\n{"id": ', {"format": "json"}, "could not be read"),
-        ("v1.json", '{"ID_": 1}\n', {"format": "json", "schema": "id INT"}, "NULL in every row"),
+        ("v1.csv", "id,v\n,x\n", {}, "NULL in every row"),
         ("v1.json", '[\n  {"id": 1}\n]', {"format": "json"}, "set the reader option multiLine"),
         ("v1.parquet", "not parquet", {"format": "parquet"}, "could not be read"),
     ],
@@ -61,11 +46,6 @@ def test_an_unreadable_version_fails_by_name(inbox, name, content, settings, mes
     with pytest.raises(SnapshotError, match=rf"(?s)version 1 \(.*/{name}\).*{message}.*\.1\.skip") as raised:
         first(inbox, **settings)
     assert "\tat " not in str(raised.value)
-
-
-def test_json_as_windows_saves_it(inbox):
-    deliver(inbox, "v1.json", '{"id": "Zoë"}\r\n\r\n'.encode("utf-8-sig"))
-    assert rows(first(inbox, format="json")) == [("Zoë",)]
 
 
 def test_a_partitioned_version_keeps_its_partition_columns(inbox):

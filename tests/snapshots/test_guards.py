@@ -84,6 +84,13 @@ def test_a_tie_break_settles_duplicates_in_any_order(inbox, order):
     assert rows(snapshots(inbox, tie_break="v")(None)[0]) == [("1", "a"), ("2", "c")]
 
 
+def test_a_tie_break_on_text_that_sorts_wrongly_is_refused_until_it_has_a_type(inbox):
+    deliver(inbox, "v1.csv", "id,n\n1,9\n1,10\n2,1\n2,2\n3,31/01/2025\n3,01/02/2025\n4,31/01/2025\n4,31/01/2025\n")
+    assert "such as (id=1), (id=3). " in refusal(snapshots(inbox, tie_break="n"))
+    deliver(inbox, "v1.csv", "id,n\n1,9\n1,10\n")
+    assert rows(snapshots(inbox, tie_break="n", schema="id INT, n INT")(None)[0]) == [(1, 10)]
+
+
 def test_rules_warn_drop_and_fail(inbox, caplog):
     deliver(inbox, "v1.csv", "id,v\n1,a\n2,\n3,c\n")
     source = snapshots(inbox, rules=SnapshotRules(warn={"small": "id < 3"}, drop={"named": "v <> ''"}))

@@ -24,6 +24,7 @@ DELIVERIES = [
         "nulls/v4.csv": "id,part,v\n1,,same\na,bc,p\nab,c,q\nn,n,\nr,r,a\n",
         "columns/2025-01-01.json": '{"id": 1, "a": "x"}\n{"id": 2, "a": "y"}\n',
         "ruled/v1.csv": "id,v\n1,ok\n2,ok\n",
+        "priced/v1.csv": "amount;id\n12,50;1\n;\n",
         "repeats/v1.csv": "id,v\n1,a\n",
         "resent/customers.csv": "id,v\n1,a\n",
         "events/a.csv": "id,v\n1,a\n",
@@ -77,6 +78,13 @@ FEEDS = [
         bronze_data_quality_expectations=RULES,
         bronze_database_quarantine="bronze",
         bronze_quarantine_table="ruled_quarantine",
+    ),
+    feed(
+        "priced",
+        {"source_schema": "id INT, amount DECIMAL(10,2)"},
+        bronze_reader_options={"sep": ";", "locale": "de-DE"},
+        bronze_apply_changes_from_snapshot=None,
+        bronze_strategy={"type": "append"},
     ),
     feed("repeats"),
     feed("resent"),
@@ -156,6 +164,10 @@ def test_a_column_that_comes_and_goes_versions_only_the_keys_that_had_a_value(pi
         (2, "y", None, first, None),
     ]
     assert any("2025-01-03.json) lacks b" in warning for warning in pipeline.updates[2].warnings)
+
+
+def test_files_that_are_streamed_follow_the_same_rules(pipeline):
+    assert rows(pipeline.read("bronze.priced"), "id, string(amount)") == [(1, "12.50")]
 
 
 def test_a_dropped_row_is_quarantined_and_counts_as_deleted(pipeline):

@@ -10,7 +10,7 @@ import click
 from sdp_meta.cli import options
 from sdp_meta.cli.output import console, print_json, print_table
 from sdp_meta.cli.session import SessionChoice, session_options
-from sdp_meta.frames import read_frame
+from sdp_meta.files import read_frame
 from sdp_meta.variance import Comparison, Findings, Limit, Side, Totals, VarianceError
 from sdp_meta.variance.files import report_writer
 from sdp_meta.variance.findings import MOST_SAMPLE_ROWS

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from sdp_meta.flows.snapshots.reading import absent
+from sdp_meta.changes.text_order import UNSORTED_TIME
+from sdp_meta.files.dialect import absent
 from sdp_meta.names import quote
 from sdp_meta.strategies.row_hash import row_hash
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame
+    from pyspark.sql import Column, DataFrame, WindowSpec
 
 CONFLICT = "__sdp_meta_conflict"
 _POSITION = "__sdp_meta_position"
@@ -29,8 +30,20 @@ def one_row_per_key(
     # An ordered window's frame ends with the row's peers, so the winner sees only its equals.
     rivals = by_key.orderBy(rank)
     position = F.row_number().over(by_key.orderBy(rank, row_hash(rows.schema, rows.columns)))
-    marked = rows.withColumns({CONFLICT: F.min(values).over(rivals) != F.max(values).over(rivals), _POSITION: position})
-    return marked.where(F.col(_POSITION) == 1).drop(_POSITION)
+    conflict = F.min(values).over(rivals) != F.max(values).over(rivals)
+    if tie_break and {name.lower(): kind for name, kind in rows.dtypes}.get(tie_break.lower()) == "string":
+        differs = F.min(values).over(by_key) != F.max(values).over(by_key)
+        conflict |= differs & _is_misordered(tie_break, by_key)
+    return rows.withColumns({CONFLICT: conflict, _POSITION: position}).where(F.col(_POSITION) == 1).drop(_POSITION)
+
+
+def _is_misordered(tie_break: str, by_key: WindowSpec) -> Column:
+    """For a key's winner: whether its text may sort higher than a rival that means more, as `9` does beside `10`."""
+    from pyspark.sql import functions as F
+
+    text, number = F.col(quote(tie_break)), F.expr(f"try_cast(replace({quote(tie_break)}, ',', '.') AS double)")
+    has_loose_time = F.max(text.rlike(UNSORTED_TIME)).over(by_key) & (F.min(text).over(by_key) != text)
+    return F.coalesce(has_loose_time | (number < F.max(number).over(by_key)), F.lit(False))
 
 
 def key_text(keys: Sequence[str]) -> Column:
@@ -43,5 +56,8 @@ def key_text(keys: Sequence[str]) -> Column:
 
 def conflict_advice(tie_break: str | None) -> str:
     if tie_break:
-        return f"They are equal in the tie_break column, {tie_break}."
+        return (
+            f"They are equal in the tie_break column, {tie_break}, or it is text that does not sort as it means, "
+            "such as 9 and 10, or 31/01/2025. For such text, declare the column's type in the schema."
+        )
     return "Set tie_break to a column whose highest value should win."

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from sdp_meta.files.dialect import dialect_options
 from sdp_meta.flows.snapshots.discovery import SIDECAR, Snapshot
 from sdp_meta.flows.snapshots.errors import SnapshotError
 from sdp_meta.flows.snapshots.intake import Intake
 from sdp_meta.flows.snapshots.naming import Version, in_utc
-from sdp_meta.flows.snapshots.reading import dialect_options
 from sdp_meta.flows.snapshots.source import SnapshotSource
 from sdp_meta.flows.snapshots.storage import is_folder
 from sdp_meta.flows.snapshots.table import failure_if
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql.types import StructType
 
 _log = logging.getLogger(__name__)
 
@@ -61,11 +63,19 @@ class SnapshotFiles(SnapshotSource):
         """
         from pyspark.sql import functions as F
 
-        reader = spark.readStream.format("cloudFiles").options(**self._stream_options(skip_unreadable))
+        from sdp_meta.files.streams import stream_rows
+
         path = self.path if "*" in self.path or is_folder(spark, self.path) else f"{self.path}*"
-        rows = (reader.schema(self.schema) if self.schema else reader).load(path)
         name, marker = F.col("_metadata.file_name"), self.delivery.completion_marker
-        return self.shape(rows.where(~(name.rlike(SIDECAR) | name.endswith(marker) if marker else name.rlike(SIDECAR))))
+        is_sidecar = name.rlike(SIDECAR) | name.endswith(marker) if marker else name.rlike(SIDECAR)
+
+        def load(options: Mapping[str, str], schema: StructType | None) -> DataFrame:
+            reader = spark.readStream.format("cloudFiles").options(**options)
+            return (reader.schema(schema) if schema else reader).load(path).where(~is_sidecar)
+
+        schema = spark.createDataFrame([], self.schema).schema if self.schema else None
+        options = self._stream_options(skip_unreadable)
+        return self.shape(stream_rows(load, self.format.lower(), options, schema, is_strict=not skip_unreadable))
 
     def _stream_options(self, skip_unreadable: bool) -> dict[str, str]:
         file_format = self.format.lower()

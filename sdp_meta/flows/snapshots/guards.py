@@ -9,9 +9,9 @@ from functools import reduce
 from operator import and_, or_
 from typing import TYPE_CHECKING
 
+from sdp_meta.files.dialect import absent, describe_missing
 from sdp_meta.flows.snapshots.duplicates import CONFLICT, conflict_advice, key_text, one_row_per_key
 from sdp_meta.flows.snapshots.errors import OverridableSnapshotError, SnapshotError
-from sdp_meta.flows.snapshots.reading import absent, describe_missing
 from sdp_meta.flows.snapshots.rules import SnapshotRules
 from sdp_meta.names import quote
 from sdp_meta.spec.snapshot_delivery import SnapshotDelivery

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sdp_meta.errors import is_spark_error, reason
+from sdp_meta.files.dialect import FileError, absent, describe_missing, dialect_options
 from sdp_meta.flows.snapshots.arrivals import Arrivals
 from sdp_meta.flows.snapshots.discovery import Snapshot, some
 from sdp_meta.flows.snapshots.errors import OverridableSnapshotError, SnapshotError
 from sdp_meta.flows.snapshots.guards import Guards
 from sdp_meta.flows.snapshots.naming import Version, label
-from sdp_meta.flows.snapshots.reading import SnapshotReader, absent, dialect_options
+from sdp_meta.flows.snapshots.reading import SnapshotReader
 from sdp_meta.flows.snapshots.source import SnapshotSource
 from sdp_meta.flows.snapshots.storage import Listing, list_delta_logs, list_files
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+    from sdp_meta.files.reading import Reading
+
 _log = logging.getLogger(__name__)
-_JSON_HINT = "If a record or an array spans several lines, set the reader option multiLine."
 
 
 class Intake:
@@ -41,7 +44,7 @@ class Intake:
         try:
             return self._guarded(snapshot)
         except Exception as error:
-            if isinstance(error, SnapshotError) or is_spark_error(error):
+            if isinstance(error, SnapshotError | FileError) or is_spark_error(error):
                 raise SnapshotError(self._refusal(snapshot, error)) from error
             raise
 
@@ -49,10 +52,10 @@ class Intake:
         """The table's columns, as well as they can be told without an acceptable version."""
         for snapshot in self.arrivals.pending(newest_first=True):
             try:
-                if (rows := self._reader.read(snapshot)) is not None:
-                    return self._spark.createDataFrame([], self._shaped(rows).schema)
+                if (reading := self._reader.read(snapshot)).rows.columns:
+                    return self._spark.createDataFrame([], self._shaped(reading).schema)
             except Exception as error:
-                if not isinstance(error, SnapshotError) and not is_spark_error(error):
+                if not isinstance(error, SnapshotError | FileError) and not is_spark_error(error):
                     raise
         return self._spark.createDataFrame([], self._source.schema or "no_snapshot_yet STRING")
 
@@ -64,10 +67,11 @@ class Intake:
                 "if they are parts of one snapshot, set a version_pattern that matches them."
             )
         is_allowed = self.arrivals.markers.is_set(self._spark, snapshot.version, "allow")
-        rows = self._reader.read(snapshot, previous=self.arrivals.last_applied)
-        if rows is None:
+        reading = self._reader.read(snapshot, previous=self.arrivals.last_applied)
+        reading.check()
+        if not reading.rows.columns:
             raise SnapshotError("It is empty, and there is no schema or earlier version to take its columns from.")
-        self._warn_of_columns(rows, subject)
+        self._warn_of_columns(reading.columns, subject)
         guards = Guards(
             subject=subject,
             keys=source.keys,
@@ -75,13 +79,18 @@ class Intake:
             rules=source.rules,
             metadata_columns=list(source.metadata_columns),
         )
-        return guards.admit(self._shaped(rows), baseline=self._baseline, is_allowed=is_allowed)
+        return guards.admit(self._shaped(reading), baseline=self._baseline, is_allowed=is_allowed)
 
-    def _shaped(self, rows: DataFrame) -> DataFrame:
-        return self._source.shape(self._reader.conform(rows, keys=self._source.keys))
+    def _shaped(self, reading: Reading) -> DataFrame:
+        declared = self._reader.declared
+        if declared and reading.columns:
+            missing = absent(declared.names, reading.columns)
+            if missing == declared.names or len(absent(self._source.keys, missing)) < len(self._source.keys):
+                raise SnapshotError(describe_missing(missing, reading.columns))
+        return self._source.shape(reading.rows)
 
     @cached_property
-    def _previous_rows(self) -> DataFrame | None:
+    def _previous(self) -> Reading | None:
         previous = self.arrivals.last_applied
         return self._reader.read(previous) if previous else None
 
@@ -90,21 +99,23 @@ class Intake:
             raise OverridableSnapshotError(
                 f"max_delete_percent compares it with version {label(self._last)}, whose files are gone. Put them back."
             )
-        return None if self._previous_rows is None else self._shaped(self._previous_rows)
+        return self._shaped(self._previous) if self._previous and self._previous.columns else None
 
-    def _warn_of_columns(self, rows: DataFrame, subject: str) -> None:
+    def _warn_of_columns(self, columns: Sequence[str], subject: str) -> None:
+        if not columns:
+            return
         declared = self._reader.declared
         expected = declared.names if declared else self._previous_columns()
-        if lacking := absent(expected, [*rows.columns, "_rescued_data"]):
+        if lacking := absent(expected, [*columns, "_rescued_data"]):
             _log.warning("%s lacks %s, which will be NULL.", subject, ", ".join(lacking))
-        if declared and (extra := absent(rows.columns, expected)):
+        if declared and (extra := absent(columns, expected)):
             _log.warning("%s has %s, which the schema leaves out.", subject, ", ".join(extra))
 
     def _previous_columns(self) -> list[str]:
         try:
-            return [] if self._previous_rows is None else self._previous_rows.columns
+            return list(self._previous.columns) if self._previous else []
         except Exception as error:
-            if is_spark_error(error):
+            if isinstance(error, FileError) or is_spark_error(error):
                 return []  # Damage to a version that is already applied must not hold up the next.
             raise
 
@@ -113,7 +124,6 @@ class Intake:
         verdict = "is refused" if isinstance(error, SnapshotError) else "could not be read"
         lines = [
             f"{self._source.name}: {self.arrivals.describe(snapshot)} {verdict}. {reason(error)}",
-            *([_JSON_HINT] if self._source.format.lower() == "json" and "MALFORMED" in str(error) else []),
             "Nothing of it was written. Correct the delivery and update again, or:",
             markers.instruction(snapshot.version, "skip"),
         ]

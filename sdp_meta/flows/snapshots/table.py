@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from sdp_meta.flows.snapshots.duplicates import CONFLICT, conflict_advice, key_text, one_row_per_key
 from sdp_meta.flows.snapshots.markers import Markers
+from sdp_meta.guards import stop_if_column
 from sdp_meta.spec.snapshot_delivery import SnapshotDelivery
 
 if TYPE_CHECKING:
@@ -32,11 +33,11 @@ def guard_table(
     return guarded.unionByName(failure_if(rows, rows.limit(1).selectExpr("count(*) = 0 AS fails"), message))
 
 
-def failure_if(like: DataFrame, verdict: DataFrame, message: str) -> DataFrame:
+def failure_if(like: DataFrame, verdict: DataFrame, message: str | Column) -> DataFrame:
     """No rows, in the columns of `like`. Running it raises the message if the column `fails` of `verdict` is true."""
     from pyspark.sql import functions as F
 
-    nothing = verdict.where(_raising(F.col("fails"), F.lit(message), otherwise=False))
+    nothing = verdict.where(~stop_if_column(F.col("fails"), F.lit(message)))
     return nothing.select([F.lit(None).cast(field.dataType).alias(field.name) for field in like.schema])
 
 
@@ -51,10 +52,4 @@ def _with_unique_keys(
         F.lit(f". Nothing was written. {conflict_advice(tie_break)}"),
     )
     winners = one_row_per_key(rows, keys, tie_break=tie_break, ignored=ignored)
-    return winners.where(_raising(F.col(CONFLICT), message, otherwise=True)).drop(CONFLICT)
-
-
-def _raising(condition: Column, message: Column, *, otherwise: bool) -> Column:
-    from pyspark.sql import functions as F
-
-    return F.when(condition, F.raise_error(message).isNull()).otherwise(otherwise)
+    return winners.where(stop_if_column(F.col(CONFLICT), message)).drop(CONFLICT)

@@ -10,32 +10,31 @@ from urllib.parse import urlsplit
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-_FILE_FORMATS = ("parquet", "json", "csv", "orc", "avro")
-
-# Left to itself, Spark turns a broken record into NULLs, and misreads the quoting that spreadsheets write.
-_DEFAULT_OPTIONS = {
-    "csv": {"header": "true", "escape": '"', "multiLine": "true", "enforceSchema": "false", "mode": "FAILFAST"},
-    "json": {"mode": "FAILFAST"},
-}
+FORMATS_BY_SUFFIX = {name: name for name in ("csv", "json", "parquet", "orc", "avro")}
+FORMATS_BY_SUFFIX |= {"tsv": "csv", "jsonl": "json", "ndjson": "json"}
 
 
 def path_format(source: str) -> str | None:
     """The format of the path `source`, or None if it names a catalog table."""
-    _, dot, suffix = source.rstrip("/").lower().rpartition(".")
-    if dot and suffix in _FILE_FORMATS:
-        return suffix
+    _, dot, suffix = source.rstrip("/").lower().removesuffix(".gz").rpartition(".")
+    if dot and suffix in FORMATS_BY_SUFFIX:
+        return FORMATS_BY_SUFFIX[suffix]
     return "delta" if "/" in source or os.sep in source else None
 
 
 def read_frame(spark: SparkSession, source: str, options: Mapping[str, str] | None = None) -> DataFrame:
-    """Read a file or folder by its suffix, any other path as Delta, and anything else as a catalog table."""
+    """Read a file or folder by its suffix, any other path as Delta, and anything else as a catalog table.
+
+    A damaged file raises FileError. A row that cannot be read fails the query that uses the frame.
+    """
+    from sdp_meta.files.reading import read_files
+
     source_format = path_format(source)
     if source_format is None:
         return spark.read.options(**(options or {})).table(source)
-    # Spark's option names ignore case, so the user's spelling of one must replace ours.
-    chosen = {**_DEFAULT_OPTIONS.get(source_format, {}), **(options or {})}
-    reader = spark.read.format(source_format).options(**{name.lower(): value for name, value in chosen.items()})
-    return reader.load(_absolute(source))
+    reading = read_files(spark, [_absolute(source)], source_format, options or {})
+    reading.check()
+    return reading.rows
 
 
 def _absolute(path: str) -> str:

@@ -1,0 +1,219 @@
+"""CSV files, as text.
+
+1. The first line is taken from Spark's schema inference, which is no action, and gives the separator and the names.
+2. Cells are read by position, and a row with too many or too few stops the query.
+3. The lines are read again, unparsed, for what Spark's parser passes over: a quote that is never closed, bytes of
+   another encoding, and a part whose header differs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DataType, StringType, StructField, StructType
+
+from sdp_meta.files.dialect import TITLE_ADVICE, FileError, Header, first_cells, is_on
+from sdp_meta.files.source import FILE_NAME, Contents, Source, message, partition_names
+from sdp_meta.files.values import every
+from sdp_meta.guards import stop_if
+from sdp_meta.names import quote, sql_string
+
+_RAGGED = "__ragged_row"
+# No text has these two characters, so each line is one cell.
+_AS_LINES = {"sep": "\ufdd0", "quote": "\ufdd1", "multiline": "true", "inferschema": "false", "mode": "PERMISSIVE"}
+_AS_LINES |= {"ignoreleadingwhitespace": "false", "ignoretrailingwhitespace": "false", "enforceschema": "true"}
+_TRIMMED = {"ignoreleadingwhitespace": "true", "ignoretrailingwhitespace": "true"}
+_QUOTE_ADVICE = "Close it, or, if quotes mean nothing in this file, set the reader option quote to nothing."
+_ESCAPE_ADVICE = "Double it, or set the reader option escape to the character that stands before it."
+_HEADER_ADVICE = "Give them one header, or read them apart."
+
+
+def read_csv(source: Source, declared: StructType | None, *, by_position: bool) -> Contents | None:
+    """None if the files are empty."""
+    encoding = source.encoding
+    start = source.load(**_AS_LINES, **encoding.csv_options, header="true")
+    partitions = partition_names(start)
+    if len(start.columns) == len(partitions):
+        return None
+    line = encoding.restored_name(start.columns[0]).lstrip("\ufeff")
+    if "\0" in line or "\ufffd" in line:
+        raise FileError(encoding.fault("csv"))
+    separator, cells = first_cells(line, source.given)
+    options = {"sep": source.given.get("sep", separator), "inferschema": "false", **encoding.csv_options}
+    if line.count(source.options.get("quote", '"') or "\0") % 2 and is_on(source.options, "header"):
+        cells = _wrapped_header(source, options, partitions)
+    wanted = {field.name.lower() for field in declared or ()}
+    if declared and (by_position or not is_on(source.options, "header")):
+        header = Header(tuple(name for name in declared.names if name not in partitions), (), is_padded=False)
+    elif is_on(source.options, "header"):
+        header = Header.of(cells, source.given)
+    else:
+        header = Header(tuple(f"_c{position}" for position in range(len(cells))), (), is_padded=False)
+    options |= {name: value for name, value in _TRIMMED.items() if header.is_padded and name not in source.given}
+    from_folders = [
+        StructField(name, StringType()) if name.lower() in wanted else start.schema[name] for name in partitions
+    ]
+    rows = _rows(source, options, header, from_folders, kept=wanted)
+    infers = declared is None and is_on(source.options, "inferschema")
+    guesses = _guesses(source, options, header, rows.columns) if infers else {}
+    expected = line if is_on(source.options, "header") and not by_position else None
+    return Contents(rows, _faults(source, _Quoting.of(source, separator, options), expected), guesses=guesses)
+
+
+def _wrapped_header(source: Source, options: dict[str, str], partitions: list[str]) -> list[str]:
+    """A name in quotes goes on in the next line, so only the parser can tell the cells."""
+    names = [name for name in source.load(**options).columns if name not in partitions]
+    return [
+        "" if name == f"_c{position}" else source.encoding.restored_name(name) for position, name in enumerate(names)
+    ]
+
+
+def _rows(
+    source: Source,
+    options: dict[str, str],
+    header: Header,
+    from_folders: Sequence[StructField],
+    *,
+    kept: set[str],
+) -> DataFrame:
+    positions = [f"__cell{position}" for position in range(len(header.names))]
+    schema = StructType([*(StructField(name, StringType()) for name in (*positions, _RAGGED)), *from_folders])
+    parsed = source.load(
+        schema,
+        **options,
+        mode="PERMISSIVE",
+        enforceschema="true",
+        columnnameofcorruptrecord=_RAGGED,
+        unescapedquotehandling=source.given.get("unescapedquotehandling", "RAISE_ERROR"),
+    )
+    # The parser takes the first line's ending for all, so a later CRLF leaves its CR in the last cell.
+    last, null = positions[-1], sql_string(source.given.get("nullvalue", ""))
+    positions[-1] = rf"IF(endswith({last}, '\r'), nullif(left({last}, length({last}) - 1), {null}), {last})"
+    cells = dict(zip(header.names, map(source.encoding.restored, positions), strict=True))
+    unnamed = [cells.pop(name) for name in header.unnamed if name not in kept]
+    text = f"concat_ws('', {', '.join(positions)})"
+    is_sound = {"PERMISSIVE": "true", "DROPMALFORMED": f"{_RAGGED} IS NULL"}.get(source.mode)
+    is_sound = is_sound or _soundness(header, cells, unnamed, has_header=is_on(source.options, "header"))
+    # A row that is too long can have its only values beyond the cells.
+    is_blank = rf"btrim({text}, ' \t\r') = '' AND coalesce({_RAGGED}, '') NOT RLIKE '[\\p{{L}}\\d]'"
+    cells |= {field.name: quote(field.name) for field in from_folders}
+    columns = (f"{cell} AS {quote(name)}" for name, cell in cells.items())
+    return parsed.where(f"CASE WHEN {is_blank} THEN false ELSE {is_sound} END").selectExpr(*columns)
+
+
+def _soundness(header: Header, cells: dict[str, str], unnamed: list[str], *, has_header: bool) -> str:
+    ragged = message(
+        "the row '",
+        rf"btrim({_RAGGED}, '\r\n')",
+        f"' should have {len(header.names)} field(s). Put a value that holds the separator in quotes. {TITLE_ADVICE}",
+    )
+    guards = [stop_if(f"{_RAGGED} IS NOT NULL", ragged)]
+    for cell in unnamed:
+        nameless = message("'", cell, f"' is in a column that has no name. Name it. {TITLE_ADVICE}")
+        guards.append(stop_if(f"trim({cell}) != ''", nameless))
+    named = [name for name in cells if name not in header.unnamed]
+    if has_header and len(named) > 1:
+        repeats = every([f"btrim({cells[name]}, '\ufeff') = {sql_string(name)}" for name in named[:3]])
+        guards.append(stop_if(repeats, message("its header comes again as a row. Remove that row.")))
+    return every(guards)
+
+
+def _guesses(source: Source, options: dict[str, str], header: Header, columns: list[str]) -> dict[str, DataType]:
+    # A line of spaces would make the first column text.
+    guessed = source.load(**options | {"inferschema": "true", "ignoreleadingwhitespace": "true", "mode": "PERMISSIVE"})
+    types = dict(zip(header.names, (field.dataType for field in guessed.schema), strict=False))
+    return {name: kind for name, kind in types.items() if name in columns and kind != StringType()}
+
+
+@dataclass(frozen=True)
+class _Quoting:
+    """Patterns for a line that starts outside quotes, and for one that starts inside them."""
+
+    whole: str
+    opens: str
+    closes: str
+    stays_open: str
+
+    @classmethod
+    def of(cls, source: Source, separator: str, fixed: dict[str, str]) -> "_Quoting":
+        options = source.options | fixed
+        mark, escape, between = map(_pattern_of, (options.get("quote", '"') or "\0", options["escape"], separator))
+        body = f"(?:[^{mark}]++|{mark}{mark})*+" if escape == mark else f"(?:[^{mark}{escape}]++|{escape}.?)*+"
+        if not escape:
+            body = f"[^{mark}]*+"
+        pad = rf"(?:(?!{between})[ \t\r])*+"
+        start = f"{pad if is_on(options, 'ignoreleadingwhitespace') else ''}{mark}"
+        cell = f"(?>{start}{body}{mark}{pad}|(?!{start})(?:(?!{between}).)*+)"
+        whole, opens = f"{cell}(?:{between}{cell})*+", f"(?:{cell}{between})*+{start}{body}"
+        closed = f"{body}{mark}{pad}"
+        patterns = whole, opens, f"{closed}(?:{between}{whole})?", f"{body}|{closed}{between}{opens}"
+        return cls(*(sql_string(rf"(?s)\A(?:{pattern})\z") for pattern in patterns))
+
+
+def _pattern_of(text: str) -> str:
+    return "".join(rf"\x{{{ord(character):x}}}" for character in text)
+
+
+def _lines(source: Source) -> DataFrame:
+    line, options = source.encoding.restored("line"), source.encoding.csv_options
+    if source.encoding.codec == "utf-8":
+        # Decoding would replace the bytes that are not UTF-8.
+        line, options = "CAST(encode(line, 'ISO-8859-1') AS string)", {"encoding": "ISO-8859-1"}
+    return source.load("line string", **_AS_LINES, **options, header="false").selectExpr(
+        "_metadata.file_path AS path",
+        f"{FILE_NAME} AS file",
+        "monotonically_increasing_id() AS position",
+        f"IF(startswith({line}, '\ufeff'), substring({line}, 2), {line}) AS line",
+    )
+
+
+def _faults(source: Source, quoting: _Quoting, header: str | None) -> DataFrame:
+    """Only each file's first line, its first undecodable one and those that open or close a quote are sorted."""
+    mark = sql_string(source.options.get("quote", '"') or "\0")
+    is_neutral = f"NOT contains(line, {mark}) OR (line RLIKE {quoting.whole} AND line NOT RLIKE {quoting.closes})"
+    notable = (
+        _lines(source)
+        .selectExpr(
+            "*", f"{source.encoding.is_broken('line')} AS is_garbled", f"IF({is_neutral}, NULL, position) AS own"
+        )
+        .where("line IS NOT NULL")
+        .groupBy("path", "file", "is_garbled", "own")
+        .agg(F.min("position").alias("position"), F.expr("min_by(line, position)").alias("line"))
+    )
+    # A line leaves the state as it is, sets it, or swaps it. The state is that of the last setter, swapped since.
+    in_file = "PARTITION BY path ORDER BY position"
+    states = (
+        notable.selectExpr("*", f"line RLIKE {quoting.opens} AS opens", f"line RLIKE {quoting.stays_open} AS stays")
+        .selectExpr("*", f"count_if(opens AND NOT stays) OVER ({in_file}) % 2 = 1 AS swapped")
+        .selectExpr(
+            "*",
+            f"coalesce(last(IF(own IS NOT NULL AND opens = stays, opens != swapped, NULL), true) OVER ({in_file}), "
+            "false) != swapped AS ends_open",
+        )
+        .selectExpr(
+            "*",
+            f"lag(ends_open, 1, false) OVER ({in_file}) AS starts_open",
+            f"lag(line) OVER ({in_file}) AS earlier",
+            f"lead(position) OVER ({in_file}) IS NULL AS is_last",
+        )
+        .selectExpr("*", f"last(IF(ends_open AND NOT starts_open, line, NULL), true) OVER ({in_file}) AS opener")
+    )
+    unclosed = message("a quote is never closed in '", "opener", f"'. {_QUOTE_ADVICE}", file="file")
+    cases = {"is_garbled": message("in '", "line", f"', {source.encoding.fault('csv')}", file="file")}
+    if header is not None:
+        first = sql_string(header)
+        cases[f"earlier IS NULL AND {_comparable('line', mark)} != {_comparable(first, mark)}"] = message(
+            "its header is '", "line", "', and another file's is '", first, f"'. {_HEADER_ADVICE}", file="file"
+        )
+    if "unescapedquotehandling" not in source.given:
+        cases[f"starts_open AND NOT stays AND line NOT RLIKE {quoting.closes}"] = unclosed
+        stray = message("a quote stands inside a quoted value in '", "line", f"'. {_ESCAPE_ADVICE}", file="file")
+        cases[f"NOT starts_open AND NOT opens AND line NOT RLIKE {quoting.whole}"] = stray
+    cases["ends_open AND is_last" if is_on(source.options, "multiline") else "ends_open"] = unclosed
+    fault = f"CASE {' '.join(f'WHEN {condition} THEN {text}' for condition, text in cases.items())} END"
+    return states.selectExpr(f"{fault} AS message").where("message IS NOT NULL")
+
+
+def _comparable(header: str, mark: str) -> str:
+    return rf"lower(translate({header}, concat({mark}, '\r'), ''))"

@@ -1,0 +1,112 @@
+"""How a file is written: its reader options, and what the first line of a CSV file says. This needs no Spark."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sdp_meta.errors import SdpMetaError
+
+SEPARATORS = ",;\t|"
+TITLE_ADVICE = "Remove any title above the header or total below the rows."
+
+# Left to itself, Spark misreads the quoting that everyone else writes.
+_DEFAULTS = {"csv": {"header": "true", "escape": '"', "multiline": "true"}}
+_ALIASES = {"delimiter": "sep", "charset": "encoding"}
+_NUMBER_OR_DATE = re.compile(r"-?[0-9]+(\.[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:.*)?")
+
+
+class FileError(SdpMetaError):
+    """A file cannot be read as it was meant."""
+
+
+def named_options(options: Mapping[str, str]) -> dict[str, str]:
+    """One spelling for each option. Spark ignores their case, and knows some by two names."""
+    return {_ALIASES.get(name.lower(), name.lower()): str(value) for name, value in options.items()}
+
+
+def dialect_options(file_format: str, options: Mapping[str, str]) -> dict[str, str]:
+    """The user's reader options, over the defaults that say how the format is written."""
+    chosen = _DEFAULTS.get(file_format, {}) | named_options(options)
+    if "cloudfiles.infercolumntypes" in chosen:
+        chosen.setdefault("inferschema", chosen["cloudfiles.infercolumntypes"])
+    return {name: value for name, value in chosen.items() if not name.startswith("cloudfiles.")}
+
+
+def is_on(options: Mapping[str, str], name: str) -> bool:
+    return options.get(name, "").lower() == "true"
+
+
+def absent(names: Sequence[str], among: Sequence[str]) -> list[str]:
+    """The names that are not among the others, in any case."""
+    present = {name.lower() for name in among}
+    return [name for name in names if name.lower() not in present]
+
+
+def describe_missing(missing: Sequence[str], columns: Sequence[str]) -> str:
+    message = f"It has no column {', '.join(missing)}. Its columns are: {', '.join(map(repr, columns))}."
+    if len(columns) == 1 and re.search(r"\W", columns[0]):
+        return f"{message} Set the reader option sep to the file's separator."
+    return message
+
+
+def refuse_repeated_names(names: Sequence[str]) -> None:
+    seen = set()
+    for name in names:
+        if name.lower() in seen:
+            raise FileError(f"two columns are named '{name}', and Spark ignores case in names. Rename one.")
+        seen.add(name.lower())
+
+
+def first_cells(line: str, options: Mapping[str, str]) -> tuple[str, list[str]]:
+    """The separator, and the cells of the first line. Unless `sep` is set, it is the one that gives most cells."""
+    if "sep" in options:
+        separator = options["sep"].replace("\\t", "\t").replace("\\u0001", "\x01").replace("\\\\", "\\")
+        return separator, _cells(line, separator, options)
+    if re.fullmatch(r'"?sep=."?\s*', line):
+        raise FileError(f"its first line is '{line.strip()}', a note for Excel. Remove that line.")
+    cells = {separator: _cells(line, separator, options) for separator in SEPARATORS}
+    best, second, *_ = sorted(cells, key=lambda separator: -len(cells[separator]))
+    if len(cells[best]) == len(cells[second]) > 1:
+        raise FileError(f"both {best!r} and {second!r} could separate its columns. Set the reader option sep.")
+    return best, cells[best]
+
+
+def _cells(line: str, separator: str, options: Mapping[str, str]) -> list[str]:
+    quote = re.escape(options.get("quote", '"'))
+    # The cells keep their quotes and spaces, which the csv module would take off.
+    hidden = re.sub(f"{quote}[^{quote}]*({quote}|$)" if quote else "^$", lambda found: "\0" * len(found[0]), line)
+    starts = [0, *(found.end() for found in re.finditer(re.escape(separator), hidden))]
+    ends = [*(start - len(separator) for start in starts[1:]), len(line)]
+    return [line[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]
+    """A column with no name has Spark's name for it, such as `_c2`."""
+    unnamed: tuple[str, ...]
+    """Those that must be empty, such as the one after a trailing separator."""
+    is_padded: bool
+    """It has spaces beside its separators, so those beside the values mean nothing either."""
+
+    @classmethod
+    def of(cls, cells: Sequence[str], options: Mapping[str, str]) -> "Header":
+        """`cells` are as written, and `options` are the user's own."""
+        given = [_unquoted(cell.strip(), options.get("quote", '"')).strip() for cell in cells]
+        if not any(given) or (len(given) > 2 and not any(given[1:])):
+            raise FileError(f"column {1 + bool(given[0])} has no name. {TITLE_ADVICE}")
+        if _NUMBER_OR_DATE.fullmatch(given[0]) and "header" not in options:
+            raise FileError(
+                f"the first line must be a header, and it starts with '{given[0]}'. "
+                "Set the reader option header to true if it is one, and to false if it is a row."
+            )
+        names = tuple(name or f"_c{position}" for position, name in enumerate(given))
+        refuse_repeated_names(names)
+        # The first column may have values and no name: pandas writes its index so.
+        unnamed = tuple(names[position] for position in range(1, len(names)) if not given[position])
+        return cls(names, unnamed, is_padded=any(cell != cell.strip() for cell in cells))
+
+
+def _unquoted(cell: str, quote: str) -> str:
+    is_quoted = len(cell) > 1 and cell[0] == quote == cell[-1]
+    return cell[1:-1].replace(quote * 2, quote) if is_quoted else cell
