@@ -21,8 +21,10 @@ from sdp_meta.names import quote, sql_string
 
 SEQUENCE, KIND, ARRIVAL, INHERITED = "__sequence", "__kind", "__arrival", "__inherited"
 """An event's other columns. KIND is upsert, delete or truncate. INHERITED lists paths, as `paths_in` does."""
+RESTATED = "__restated"
+"""NULL in an event from a source. In one made from a stored row, whether a version starts there. It wins any tie."""
 START_AT, END_AT = "__START_AT", "__END_AT"
-IS_TIED = "__is_tied"
+IS_TIED, IS_OVERRULED = "__is_tied", "__is_overruled"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Shape:
 
     @property
     def in_order(self) -> str:
-        return f"PARTITION BY {column_list(self.keys)} ORDER BY {SEQUENCE}, {ARRIVAL}"
+        return f"PARTITION BY {column_list(self.keys)} ORDER BY {SEQUENCE}, {RESTATED}, {ARRIVAL}"
 
 
 def paths_in(field: StructField, parent: str = "") -> Iterator[str]:
@@ -86,7 +88,7 @@ def with_inherited_values(events: DataFrame, shape: Shape) -> DataFrame:
         return f"IF({newest(path, f'{path} IS NULL')}, NULL, named_struct({', '.join(fields)}))"
 
     values = (f"{rebuilt(quote(field.name), field.dataType)} AS {quote(field.name)}" for field in shape.values)
-    return events.selectExpr(*map(quote, shape.keys), *values, SEQUENCE, KIND, ARRIVAL)
+    return events.selectExpr(*map(quote, shape.keys), *values, SEQUENCE, KIND, ARRIVAL, RESTATED)
 
 
 def replay(events: DataFrame, shape: Shape) -> DataFrame:
@@ -97,7 +99,8 @@ def replay(events: DataFrame, shape: Shape) -> DataFrame:
     is_replaced = f"lead(struct({SEQUENCE})) {window} <=> struct({SEQUENCE})"
     events = events.selectExpr("*", f"{is_replaced} AS __is_replaced").where("NOT __is_replaced")
     content = f"struct({KIND}, {comparable_row(shape.tracked_fields)})"
-    events = events.selectExpr("*", f"NOT lag({content}) {window} <=> {content} AS __starts_run")
+    starts_run = f"{RESTATED} <=> true OR NOT lag({content}) {window} <=> {content}"
+    events = events.selectExpr("*", f"{starts_run} AS __starts_run")
     start = f"last(IF(__starts_run, struct({SEQUENCE}), NULL), true) OVER ({shape.in_order} ROWS UNBOUNDED PRECEDING)"
     versions = events.selectExpr(
         *columns,
@@ -106,3 +109,41 @@ def replay(events: DataFrame, shape: Shape) -> DataFrame:
         f"coalesce(lead(__starts_run) {window}, true) AND {KIND} = 'upsert' AS __ends_version",
     )
     return versions.where("__ends_version").drop("__ends_version")
+
+
+def restated(rows: DataFrame, events: DataFrame, truncates: DataFrame, shape: Shape) -> DataFrame:
+    """Events whose replay is `rows`, to take the place of the `events` of the same keys.
+
+    There is one where a row starts or ends, and one at each old event's sequence value, so that late events still
+    find their place and an event that is sent again changes nothing. Each says what the rows say at that point.
+    """
+    keys, values = list(map(quote, shape.keys)), [quote(field.name) for field in shape.values]
+
+    def points(frame: DataFrame, sequence: str, rank: int, row: str = "NULL") -> DataFrame:
+        return frame.selectExpr(*keys, f"{sequence} AS {SEQUENCE}", f"{rank} AS __rank", f"{row} AS __row")
+
+    old, end, start = range(3)
+    row = f"struct({', '.join(['true AS __exists', *values])})"
+    if shape.tracked is None:
+        # An SCD 1 row has always been there, as far as the last truncate lets it.
+        cut = truncates.selectExpr(f"max({SEQUENCE}) AS __cut")
+        bounds = points(rows.crossJoin(broadcast(cut)), "__cut", start, row)
+    else:
+        bounds = points(rows, START_AT, start, row).union(points(rows.where(f"{END_AT} IS NOT NULL"), END_AT, end))
+    in_order = f"PARTITION BY {', '.join(keys)} ORDER BY {SEQUENCE}, __rank"
+    newest_bound = f"last(IF(__rank = {old}, NULL, struct(__row)), true) OVER ({in_order} ROWS UNBOUNDED PRECEDING)"
+    told = bounds.union(points(events, SEQUENCE, old)).selectExpr(
+        *keys,
+        SEQUENCE,
+        f"({newest_bound}).__row AS __row",
+        f"__rank = {start} AS {RESTATED}",
+        f"lead(struct({SEQUENCE})) OVER ({in_order}) <=> struct({SEQUENCE}) AS __is_replaced",
+    )
+    kind = f"IF(__row IS NULL, 'delete', 'upsert') AS {KIND}"
+    return told.where("NOT __is_replaced").selectExpr(*keys, *(f"__row.{v}" for v in values), SEQUENCE, kind, RESTATED)
+
+
+def with_overruled(events: DataFrame, shape: Shape) -> DataFrame:
+    """Mark each event that has the sequence value of a restated one, and so changes nothing."""
+    peers = f"PARTITION BY {column_list(shape.keys)}, {SEQUENCE}"
+    return events.selectExpr("*", f"count({RESTATED}) OVER ({peers}) > 0 AS {IS_OVERRULED}")

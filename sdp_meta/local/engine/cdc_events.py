@@ -4,8 +4,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, StructType
 
-from sdp_meta.changes.events import INHERITED, KIND, SEQUENCE, Shape, paths_in
+from sdp_meta.changes.events import INHERITED, KIND, RESTATED, SEQUENCE, Shape, paths_in
 from sdp_meta.changes.values import is_orderable
+from sdp_meta.guards import stop_if_column
 from sdp_meta.local.api.declarations import CdcFlow
 from sdp_meta.local.engine.expectations import as_column
 from sdp_meta.local.results import PipelineError
@@ -40,20 +41,19 @@ def sequence_type(flow: CdcFlow, source: DataFrame) -> DataType:
 
 
 def events_of(flow: CdcFlow, source: DataFrame, stored: StructType, shape: Shape) -> DataFrame:
-    """The table's data columns, with SEQUENCE, KIND and INHERITED."""
+    """The table's data columns, with SEQUENCE, KIND, INHERITED and RESTATED."""
     if flow.where is not None:
         message = (
             f"A source row of {flow.name} does not meet the flow's where condition, which is a promise and no filter."
         )
-        source = source.where(F.when(as_column(flow.where), True).otherwise(F.raise_error(message)))
+        source = source.where(stop_if_column(~as_column(flow.where).eqNullSafe(True), F.lit(message)))
     listed = F.lit(None) if flow.columns_to_update is None else as_column(flow.columns_to_update)
     extras = {SEQUENCE: as_column(flow.sequence_by), KIND: _kind(flow), _LISTED: listed.cast("array<string>")}
     events = source.select(*map(quote, stored.names), *(value.alias(name) for name, value in extras.items()))
     events = events.to(StructType([*shape.schema, *plain(events.schema).fields[-len(extras) :]]))
     values = (f"IF({KIND} = 'upsert', {quote(f.name)}, NULL) AS {quote(f.name)}" for f in shape.values)
-    return events.selectExpr(
-        *map(quote, shape.keys), *values, SEQUENCE, KIND, f"{_inherited(flow, shape)} AS {INHERITED}"
-    )
+    marks = f"{_inherited(flow, shape)} AS {INHERITED}", f"CAST(NULL AS BOOLEAN) AS {RESTATED}"
+    return events.selectExpr(*map(quote, shape.keys), *values, SEQUENCE, KIND, *marks)
 
 
 def _kind(flow: CdcFlow) -> Column:

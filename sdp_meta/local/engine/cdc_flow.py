@@ -1,21 +1,18 @@
 """AUTO CDC. Every event is kept; a batch replays the events of its own keys and applies the difference."""
 
-import uuid
-from collections.abc import Sequence
-from pathlib import Path
-
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import StructType
 
 from sdp_meta.changes import differences, events
-from sdp_meta.changes.events import ARRIVAL, IS_TIED, KIND, SEQUENCE, START_AT, Shape
+from sdp_meta.changes.events import ARRIVAL, IS_OVERRULED, IS_TIED, KIND, SEQUENCE, START_AT, Shape
 from sdp_meta.changes.values import column_list
 from sdp_meta.local.api.declarations import CdcFlow
 from sdp_meta.local.engine.cdc_events import events_of, sequence_type, stored_columns
 from sdp_meta.local.engine.evaluation import Evaluation
+from sdp_meta.local.engine.event_store import EventStore
 from sdp_meta.local.engine.flow_run import TableFlowRun
 from sdp_meta.local.engine.key_samples import KeySample
 from sdp_meta.local.engine.keyed_tables import prepare_keyed_table, shape_of
+from sdp_meta.local.engine.outside_changes import follow_outside_changes
 from sdp_meta.local.engine.streams import Stream
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.store.merging import commit_changes, placed_rows, stage_changes
@@ -42,7 +39,10 @@ class CdcFlowRun(TableFlowRun[CdcFlow]):
     def run(self, evaluation: Evaluation, frame: DataFrame | None) -> None:
         assert frame is not None
         incoming = events_of(self.flow, self.with_expectations(evaluation, frame), self._stored, self._shape)
-        spark, incoming = self.session_for(evaluation, incoming, self.writer.table.size)
+        spark, incoming = self.session_for(evaluation, self.writer.as_stored(incoming), self.writer.table.size)
+        self._store = EventStore(self.writer, self._shape, plain(self._with_arrival(incoming).schema))
+        if self.writer.has_outside_changes:
+            follow_outside_changes(spark, self._store)
         if incoming.isStreaming:
             stream = Stream(self.folder, evaluation)
             stream.into_table(incoming, lambda: self.state, lambda batch, number: self._apply(spark, batch, number))
@@ -55,23 +55,29 @@ class CdcFlowRun(TableFlowRun[CdcFlow]):
     def _shape(self) -> Shape:
         return shape_of(self.writer, self.flow)
 
+    def _with_arrival(self, batch: DataFrame) -> DataFrame:
+        number = self.writer.state.changes.batches
+        return batch.selectExpr("*", f"struct({number}L AS batch, {POSITION_IN_BATCH} AS position) AS {ARRIVAL}")
+
     def _apply(self, spark: SparkSession, batch: DataFrame, number: int) -> Written:
         shape, state = self._shape, self.writer.state.changes
-        arrival = f"struct({state.batches}L AS batch, {POSITION_IN_BATCH} AS position) AS {ARRIVAL}"
-        batch = batch.selectExpr("*", arrival)
-        new = self._store_events(batch, shape)
+        new = self._store_events(self._with_arrival(batch), shape)
         if not new.metric("events", "count"):
             return new
         state.has_truncates |= bool(new.metric("events", "truncates"))
         state.has_partial_updates |= self.flow.ignore_nulls or self.flow.columns_to_update is not None
-        ties = KeySample("ties", shape.keys, f"{IS_TIED} AND {ARRIVAL}.batch = {state.batches}")
-        staged = stage_changes(self.writer, self._changes(spark, new, plain(batch.schema), ties))
+        is_new = f"{ARRIVAL}.batch = {state.batches}"
+        ties = KeySample("ties", shape.keys, f"{IS_TIED} AND {is_new}")
+        overruled = KeySample("overruled", shape.keys, f"{IS_OVERRULED} AND {is_new}")
+        staged = stage_changes(self.writer, self._changes(spark, new, ties, overruled))
+        if finding := overruled.describe(staged.written, "have a sequence value that another writer has overwritten"):
+            self.warnings.append(f"{finding}; they change nothing, where Databricks may apply them.")
         self._report(
             "TIED_SEQUENCE",
             ties.describe(staged.written, "tie on sequence_by with another event"),
             "the last to arrive wins",
         )
-        state.event_files += self._keep(new.files)
+        self._store.add(new)
         state.batches += 1
         self.state.last_batch = number
         commit_changes(spark, self.writer, staged)
@@ -97,10 +103,9 @@ class CdcFlowRun(TableFlowRun[CdcFlow]):
         self._report("NULL_SEQUENCE", null_sequences.describe(new, "have a NULL sequence"), "NULL counts as the oldest")
         return new
 
-    def _changes(self, spark: SparkSession, new: Written, schema: StructType, ties: KeySample) -> DataFrame:
+    def _changes(self, spark: SparkSession, new: Written, ties: KeySample, overruled: KeySample) -> DataFrame:
         writer, shape, state = self.writer, self._shape, self.writer.state.changes
-        arrived = read_parquet(spark, new.files, schema)
-        earlier = read_parquet(spark, [writer.folder / "events" / name for name in state.event_files], schema)
+        arrived, earlier = read_parquet(spark, new.files, self._store.schema), self._store.read(spark)
         stored = placed_rows(spark, writer, writer.files)
         if new.metric("events", "truncates") or not state.event_files:
             history = earlier.union(arrived)
@@ -108,12 +113,10 @@ class CdcFlowRun(TableFlowRun[CdcFlow]):
             history = self._of_keys_in(earlier, arrived, new).union(arrived)
         if not new.metric("events", "truncates"):
             stored = self._of_keys_in(stored, arrived, new)
-        if state.has_truncates:
-            history = events.since_last_truncate(history, earlier.union(arrived))
-        history = ties.observe(events.with_ties(history, shape))
-        rows = events.replay(
-            events.with_inherited_values(history, shape) if state.has_partial_updates else history, shape
-        )
+        history = self._store.in_force(history, earlier.union(arrived))
+        if state.has_restated_keys:
+            history = overruled.observe(events.with_overruled(history, shape))
+        rows = self._store.replayed(ties.observe(events.with_ties(history, shape)))
         if not writer.files:
             return rows
         identity = [*shape.keys, *([START_AT] if self.flow.scd_type == 2 else [])]
@@ -129,11 +132,6 @@ class CdcFlowRun(TableFlowRun[CdcFlow]):
             rows = rows.where(f"{key} IS NULL OR {key} BETWEEN {lowest} AND {highest}")
         whole_key = f"struct({column_list(shape.keys)}) AS __key"
         return rows.selectExpr("*", whole_key).join(arrived.selectExpr(whole_key), "__key", "left_semi").drop("__key")
-
-    def _keep(self, files: Sequence[Path]) -> list[str]:
-        folder = self.writer.folder / "events"
-        folder.mkdir(parents=True, exist_ok=True)
-        return [file.rename(folder / f"{uuid.uuid4().hex}.parquet").name for file in files]
 
     def _report(self, condition: str, finding: str | None, policy: str) -> None:
         if finding and self.pipeline.options.strict_cdc:

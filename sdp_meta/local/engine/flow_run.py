@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import lit
 from pyspark.sql.types import StructType
 
-from sdp_meta.local.api.declarations import Flow, Table, Target
+from sdp_meta.local.api.declarations import Flow, Table, Target, View
 from sdp_meta.local.api.registry import Registry
 from sdp_meta.local.autoloader.loader import AutoLoader
 from sdp_meta.local.autoloader.options import LoaderOptions
@@ -47,6 +47,8 @@ class FlowRun(ABC, Generic[AnyFlow]):
         self.folder = folder / "flows" / f"{readable}-{hashlib.sha256(self.key.encode()).hexdigest()[:8]}"
         self.conf = {**(target.spark_conf if isinstance(target, Table) else {}), **flow.spark_conf}
         self.inputs: list[Table] = []
+        self.views: set[View] = set()
+        self.reads_protected_table = self.hides_values = False
         self.warnings: list[str] = []
         self.written = self.deleted = 0
         self._loaders: dict[int, AutoLoader] = {}
@@ -116,7 +118,7 @@ class TableFlowRun(FlowRun[AnyFlow]):
         self.writer.state.flow(self.key)  # Known from the first commit on, so that it needs none of its own.
         if frame is not None:
             self.prepare(frame)
-        self.writer.widen_stored_files(self.pipeline.shim.spark)
+        self.writer.rewrite_stored_files(self.pipeline.shim.spark)
 
     def finish(self) -> None:
         """Create the table even if no row came, and keep a changed comment or property."""

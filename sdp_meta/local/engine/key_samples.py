@@ -22,8 +22,8 @@ class KeySample:
         text = f"IF({self.condition}, to_json({key}, map('ignoreNullFields', 'false')), NULL)"
         return observed(rows, self.name, count=f"count_if({self.condition})", first=f"min({text})", last=f"max({text})")
 
-    def describe(self, written: Written, predicate: str) -> str | None:
+    def describe(self, written: Written, predicate: str, *, noun: str = "row") -> str | None:
         if not (count := written.metric(self.name, "count")):
             return None
         samples = dict.fromkeys(written.metric(self.name, end) for end in ("first", "last"))
-        return f"{count} row(s) {predicate}, such as {' and '.join(samples)}"
+        return f"{count} {noun}(s) {predicate}, such as {' and '.join(samples)}"

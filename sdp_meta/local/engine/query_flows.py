@@ -57,7 +57,8 @@ class QueryFlowRun(TableFlowRun[QueryFlow]):
         written = self.writer.stage(frame, hash=f"CAST(sum(CAST({row_hash} AS DECIMAL(38, 0))) AS STRING)")
         self.written = written.metric("rows", "count")
         content = f"{self.written} {written.metric('rows', 'hash')} {schema.simpleString()} {self.writer.partitions}"
-        if content != self.writer.state.content_hash:
+        if content != self.writer.state.content_hash or self.writer.has_outside_changes:
             self.writer.state.content_hash = content
+            self.writer.note_outside_changes()
             self.writer.commit("WRITE", add=written, remove=self.writer.files)
         evaluation.tally.add(written.metrics)

@@ -52,7 +52,7 @@ class SnapshotFlowRun(TableFlowRun[SnapshotFlow]):
             self._apply(evaluation, frame, self._time_of_update())
         while self._next is not None:
             self.prepare(self._next[0])
-            self.writer.widen_stored_files(self.pipeline.shim.spark)
+            self.writer.rewrite_stored_files(self.pipeline.shim.spark)
             self._apply(evaluation, *self._next)
             self._next = self._fetch(self.writer.state)
         self.state.ran_once = self.flow.once
@@ -85,7 +85,7 @@ class SnapshotFlowRun(TableFlowRun[SnapshotFlow]):
     def _apply(self, evaluation: Evaluation, snapshot: DataFrame, version: Version) -> None:
         writer, shape = self.writer, shape_of(self.writer, self.flow)
         spark, snapshot = self.session_for(evaluation, snapshot, writer.table.size)
-        stored, snapshot = placed_rows(spark, writer, writer.files), snapshot.to(shape.schema)
+        stored, snapshot = placed_rows(spark, writer, writer.files), writer.as_stored(snapshot.to(shape.schema))
         if self.flow.scd_type == 2:
             stored = stored.where(f"{END_AT} IS NULL")
             snapshot = snapshot.selectExpr(

@@ -25,6 +25,7 @@ _MOST_CLUSTERING_COLUMNS = 4
 
 
 def starting_state(shim: SessionShim, stored: StoredTable, *, full_refresh: bool) -> TableState:
+    stored.require_writable()
     if (stored.exists and stored.state is None) or shim.routines.get("view", stored.name):
         raise PipelineError(
             f"A table or view called {stored.name} already exists, and a pipeline does not take over what it did not "

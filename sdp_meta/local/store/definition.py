@@ -10,6 +10,7 @@ from sdp_meta.errors import did_you_mean
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.store import schemas
 from sdp_meta.local.store.delta_log import KEEP_THE_WHOLE_LOG
+from sdp_meta.local.store.features import protocol_with
 from sdp_meta.local.store.properties import CHANGE_FEED
 from sdp_meta.local.store.state import TableKind
 from sdp_meta.platform_columns import CHANGE_FEED_TYPES
@@ -74,14 +75,8 @@ class TableDefinition:
         }
 
     def protocol(self, schema: StructType, current: Mapping[str, Any]) -> dict[str, Any]:
-        """The oldest protocol that serves, so that any reader opens the table. It never goes back."""
         features = {_TYPE_FEATURES.get(data_type.typeName(), "") for _, data_type in schemas.leaves(schema)} - {""}
-        if not (features := features | set(current.get("readerFeatures", ()))):
-            writer = max(current.get("minWriterVersion", 2), 4 if self.has_change_feed else 2)
-            return {"minReaderVersion": 1, "minWriterVersion": writer}
-        writer_features = sorted({*features, "appendOnly", "invariants", "changeDataFeed"})
-        versions = {"minReaderVersion": 3, "minWriterVersion": 7}
-        return versions | {"readerFeatures": sorted(features), "writerFeatures": writer_features}
+        return protocol_with(current, features, change_feed=self.has_change_feed)
 
     def _described(self, field: StructField) -> StructField:
         declared = schemas.field_named(self.declared_schema or StructType(), field.name)

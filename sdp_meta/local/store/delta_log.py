@@ -7,15 +7,18 @@ They turn log clean-up off, so the JSON commits are always complete, whoever els
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.local.layout import write_json, write_whole
 
 Action = Mapping[str, Any]
 KEEP_THE_WHOLE_LOG = {"delta.enableExpiredLogCleanup": "false"}
+STATE_TRANSACTION = "sdp-meta"
+"""Each commit's Delta transaction names its state file, so rows and state change together or not at all."""
 
 
 class DeltaLog:
@@ -26,7 +29,14 @@ class DeltaLog:
         self.version = -1
         self.metadata: dict[str, Any] = {}
         self.protocol: dict[str, Any] = {}
+        self.definitions: list[tuple[int, Action, Action]] = []
+        """Each version that changed the protocol or the metadata, with both."""
         self.files: dict[str, Action] = {}
+        """By their paths, decoded."""
+        self.outside_files: set[str] = set()
+        """Those of them that another writer added, or gave a deletion vector."""
+        self.outside_change = -1
+        """The last version in which another writer changed rows."""
         self.transactions: dict[str, int] = {}
         self.only_appends = True
         self.catch_up()
@@ -39,7 +49,7 @@ class DeltaLog:
 
     def catch_up(self) -> None:
         while os.path.exists(commit := self._commit_file(self.version + 1)):
-            self._apply(json.loads(line) for line in commit.read_bytes().splitlines() if line.strip())
+            self._apply([json.loads(line) for line in commit.read_bytes().splitlines() if line.strip()])
 
     def commit(self, actions: list[Action]) -> None:
         try:
@@ -54,18 +64,30 @@ class DeltaLog:
     def _commit_file(self, version: int) -> Path:
         return self._folder / f"{version:020}.json"
 
-    def _apply(self, actions: Iterable[Action]) -> None:
+    def _apply(self, actions: Sequence[Action]) -> None:
+        """The actions of a commit have no order. A new deletion vector removes a path and adds it again."""
         self.version += 1
+        by_kind: dict[str, list[Any]] = {}
         for action in actions:
-            if add := action.get("add"):
-                self.files[add["path"]] = add
-            elif remove := action.get("remove"):
-                self.files.pop(remove["path"], None)
-                self.only_appends = False
-            elif transaction := action.get("txn"):
-                self.transactions[transaction["appId"]] = transaction["version"]
-            self.metadata = action.get("metaData", self.metadata)
-            self.protocol = action.get("protocol", self.protocol)
+            for kind, body in action.items():
+                by_kind.setdefault(kind, []).append(body)
+        removed, added = by_kind.get("remove", []), by_kind.get("add", [])
+        transactions = {each["appId"]: each["version"] for each in by_kind.get("txn", ())}
+        self.transactions |= transactions
+        self.only_appends &= not removed
+        for file in removed:
+            if _vector(self.files.get(path := unquote(file["path"]), {})) == _vector(file):
+                self.files.pop(path, None)
+                self.outside_files.discard(path)
+        self.files |= {unquote(file["path"]): file for file in added}
+        if STATE_TRANSACTION not in transactions:
+            self.outside_files |= {unquote(file["path"]) for file in added}
+            if any(file.get("dataChange", True) for file in (*removed, *added)):
+                self.outside_change = self.version
+        if "metaData" in by_kind or "protocol" in by_kind:
+            self.metadata = by_kind.get("metaData", [self.metadata])[-1]
+            self.protocol = by_kind.get("protocol", [self.protocol])[-1]
+            self.definitions.append((self.version, self.protocol, self.metadata))
 
     def _write_checksum(self) -> None:
         """Optional in Delta. With it, delta-spark learns the schema without a Spark job."""
@@ -78,3 +100,9 @@ class DeltaLog:
             "protocol": self.protocol,
         }
         write_json(self._commit_file(self.version).with_suffix(".crc"), checksum)
+
+
+def _vector(file: Action) -> tuple[Any, Any]:
+    """Delta knows a file by its path and this."""
+    vector = file.get("deletionVector") or {}
+    return vector.get("pathOrInlineDv"), vector.get("offset")

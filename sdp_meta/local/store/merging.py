@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import struct
@@ -63,7 +62,7 @@ def commit_changes(spark: SparkSession, writer: TableWriter, staged: StagedChang
         spark, written.files, schema, partitioned_under=written.folder if writer.partitions else None
     )
     names = set(written.metric("changes", "files") or ())
-    touched = [path for path in writer.files if PurePosixPath(unquote(path)).name in names]
+    touched = [path for path in writer.files if PurePosixPath(path).name in names]
     rows = changes.where(f"{PLACE} IS NULL").drop(CHANGE_TYPE, PLACE)
     if touched:
         leaving = changes.select(PLACE).where(f"{PLACE} IS NOT NULL")

@@ -28,6 +28,8 @@ POSITION_IN_BATCH = f"struct({_FILE_WITHOUT_PARTITIONS} AS file, monotonically_i
 
 # Small files keep the rewrite for one changed key small.
 _ROWS_PER_FILE = 100_000
+# A partition's folder names a time without its zone, and readers' sessions may differ from the writer's.
+_FOLDER_ZONE = "UTC"
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def read_parquet(
     reader = spark.read.schema(schema)
     if partitioned_under is None:
         return reader.parquet(*map(literal_path, files))
-    frame = reader.option("basePath", str(partitioned_under)).parquet(*map(literal_path, files))
+    frame = reader.options(basePath=str(partitioned_under), timeZone=_FOLDER_ZONE).parquet(*map(literal_path, files))
     return frame.selectExpr(*map(quote, schema.names))
 
 
@@ -82,7 +84,7 @@ def write_parquet(frame: DataFrame, folder: Path, *, partition_by: Sequence[str]
     spark, execution = frame.sparkSession, frame._jdf.queryExecution()
     # Writing the frame's own RDD leaves its observed metrics readable at once, without a listener.
     rows = spark._jsparkSession.internalCreateDataFrame(execution.toRdd(), frame._jdf.schema(), False)
-    writer = rows.write().option("maxRecordsPerFile", _ROWS_PER_FILE)
+    writer = rows.write().option("maxRecordsPerFile", _ROWS_PER_FILE).option("timeZone", _FOLDER_ZONE)
     if partition_by:
         writer = writer.partitionBy(spark._sc._jvm.PythonUtils.toSeq(list(partition_by)))  # type: ignore[union-attr]
     writer.parquet(str(folder))
@@ -90,7 +92,7 @@ def write_parquet(frame: DataFrame, folder: Path, *, partition_by: Sequence[str]
     while observed.hasNext():
         entry = observed.next()
         metrics[entry._1()] = json.loads(entry._2().json())
-    return Written(folder, sorted(folder.rglob("*.parquet")), metrics)
+    return Written(folder, sorted(filter(Path.is_file, folder.rglob("*.parquet"))), metrics)
 
 
 def row_count(file: Path) -> int:

@@ -1,4 +1,4 @@
-"""What a pipeline remembers about one table between updates. Changing this changes the warehouse's format."""
+"""What a pipeline remembers about one table between updates. A new field needs a default that suits older files."""
 
 import uuid
 from typing import Any, Literal
@@ -23,6 +23,7 @@ class ChangeState(BaseModel):
     batches: int = 0
     has_partial_updates: bool = False
     has_truncates: bool = False
+    has_restated_keys: bool = False
     snapshot_version: tuple[str, str] | None = None
     """The last snapshot's version: its Python type, and its text."""
 
@@ -36,8 +37,17 @@ class TableState(BaseModel):
     changes: ChangeState = Field(default_factory=ChangeState)
     content_hash: str | None = None
     """Of a materialized view's rows, so that an unchanged one is not committed again."""
+    outside_change: int = -1
+    """The last commit by another writer that the events, or the content hash, take account of."""
     recorded: dict[str, Any] = {}
     """Declared settings that change no rows locally: clustering, storage properties, row filters and masks."""
+
+    copies_protected_table: bool = False
+
+    @property
+    def is_protected(self) -> bool:
+        """Whether it has masks or a row filter, or has been given rows that had."""
+        return self.copies_protected_table or not self.recorded.keys().isdisjoint(("masks", "row_filter"))
 
     def flow(self, name: str) -> FlowState:
         return self.flows.setdefault(name, FlowState())

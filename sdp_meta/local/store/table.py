@@ -2,20 +2,20 @@
 
 import json
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
-from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from sdp_meta.local.layout import Layout, read_json
-from sdp_meta.local.store.delta_log import DeltaLog
+from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store.delta_log import STATE_TRANSACTION, DeltaLog
+from sdp_meta.local.store.features import unsupported_features
 from sdp_meta.local.store.parquet import read_parquet
 from sdp_meta.local.store.state import TableState
 from sdp_meta.local.table_name import TableName
-
-STATE_TRANSACTION = "sdp-meta"
-"""Each commit's Delta transaction names its state file, so rows and state change together or not at all."""
+from sdp_meta.names import quote
 
 
 class StoredTable:
@@ -45,12 +45,35 @@ class StoredTable:
         return sum(file["size"] for file in self.log.files.values())
 
     def read(self, spark: SparkSession) -> DataFrame:
-        if self.state is None:
+        """Only our own files are known to be plain Parquet, in folders that give their partition values."""
+        if self.state is None or self.log.outside_files or unsupported_features(self.log.protocol, self.log.metadata):
             return spark.read.format("delta").load(str(self.folder))
         return self.read_files(spark, self.log.files, self.schema)
 
+    def require_writable(self) -> None:
+        """Refuse a pipeline's table that another writer has taken beyond what our commits respect."""
+        if self.exists and self.log.version < 0 and self.state_folder.is_dir():
+            raise PipelineError(
+                f"Another writer has cleaned up the Delta log of {self.name}, and the local store needs every commit. "
+                f"Nothing was changed. Move {self.folder} out of the warehouse, and the next update builds the table "
+                "anew from what its sources still hold."
+            )
+        if self.state is None or not (features := unsupported_features(self.log.protocol, self.log.metadata)):
+            return
+        last_sound = max(
+            next_version - 1
+            for (_, *definition), (next_version, _, _) in pairwise(self.log.definitions)
+            if not unsupported_features(*definition)
+        )
+        raise PipelineError(
+            f"Another writer has turned on {', '.join(features)} for {self.name}, which the local store cannot write. "
+            "Nothing was changed. To undo that and every later write, run in a Spark session of your own: "
+            "SET spark.databricks.delta.restore.protocolDowngradeAllowed = true; "
+            f"RESTORE TABLE {quote('delta', str(self.folder))} TO VERSION AS OF {last_sound}"
+        )
+
     def read_files(self, spark: SparkSession, paths: Iterable[str], schema: StructType) -> DataFrame:
-        files = [self.folder / unquote(path) for path in paths]
+        files = [self.folder / path for path in paths]
         return read_parquet(spark, files, schema, partitioned_under=self.folder if self.is_partitioned else None)
 
     @property

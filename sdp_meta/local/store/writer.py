@@ -16,17 +16,18 @@ from urllib.parse import quote as url_quote
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import StructType
+from pyspark.sql.types import BinaryType, StringType, StructField, StructType, TimestampType
 
+from sdp_meta.guards import checked
 from sdp_meta.local.layout import write_whole
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.store import schemas
 from sdp_meta.local.store.definition import TableDefinition
-from sdp_meta.local.store.delta_log import Action
+from sdp_meta.local.store.delta_log import STATE_TRANSACTION, Action
 from sdp_meta.local.store.parquet import Written, observed, row_count, write_parquet
 from sdp_meta.local.store.state import TableState
-from sdp_meta.local.store.table import STATE_TRANSACTION, StoredTable
-from sdp_meta.names import quote
+from sdp_meta.local.store.table import StoredTable
+from sdp_meta.names import quote, sql_string
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # A reader in another process may be about to open an older one.
@@ -55,6 +56,27 @@ class TableWriter:
     def partitions(self) -> list[str]:
         return self.definition.partitions_in(self.schema)
 
+    @property
+    def has_outside_changes(self) -> bool:
+        return not self._is_refreshing and self.table.log.outside_change > self.state.outside_change
+
+    def note_outside_changes(self) -> None:
+        self.state.outside_change = self.table.log.outside_change
+
+    def read(self, spark: SparkSession) -> DataFrame:
+        """A keyed table's rows, once `rewrite_stored_files` has made all its files our own."""
+        return self.table.read_files(spark, self.files, self.schema)
+
+    def as_stored(self, rows: DataFrame) -> DataFrame:
+        """The rows as they would be read back, which is how they must be compared with stored ones."""
+        changed = {
+            field.name: _as_partition_value(field)
+            for field in rows.schema
+            if field.name in self.partitions and isinstance(field.dataType, StringType | BinaryType)
+        }
+        columns = (f"{changed.get(name, quote(name))} AS {quote(name)}" for name in rows.columns)
+        return rows.selectExpr(*columns) if changed else rows
+
     def grow(self, schema: StructType) -> None:
         self.schema = self.definition.grown(self.schema, schema)
 
@@ -70,7 +92,7 @@ class TableWriter:
         self.check()
         required = self.definition.required_columns
         nulls = {f"nulls {name}": f"count_if({quote(name)} IS NULL)" for name in required}
-        rows = observed(rows.to(self.schema), "rows", count="count(1)", **nulls, **aggregates)
+        rows = observed(self.as_stored(rows.to(self.schema)), "rows", count="count(1)", **nulls, **aggregates)
         written = write_parquet(rows, self.scratch_folder(), partition_by=self.partitions)
         if broken := [name for name in required if written.metric("rows", f"nulls {name}")]:
             raise PipelineError(
@@ -99,17 +121,21 @@ class TableWriter:
         self.state = self._committed.model_copy(deep=True)
         self.state.changes.settings = settings
 
-    def widen_stored_files(self, spark: SparkSession) -> None:
-        """Rewrite the rows in their wider types. Delta's own type widening is a feature that other readers lack."""
+    def rewrite_stored_files(self, spark: SparkSession) -> None:
+        """Write the same rows anew, if types have widened or if changes are to be merged into another writer's files.
+
+        Delta's own type widening is a feature that other readers lack.
+        """
         if not self.files or self.definition.kind == "materialized view":
             return
         types = dict(schemas.leaves(self.schema))
-        if all(types[path] == stored for path, stored in schemas.leaves(self.table.schema)):
+        is_widened = any(types[path] != stored for path, stored in schemas.leaves(schemas.plain(self.table.schema)))
+        if not (is_widened or (self.table.log.outside_files and self.state.changes.settings)):
             return
         rewritten = self.stage(self.table.read(spark))
         actions = [*self._removals(self.files), *self._additions("add", rewritten, self.table.folder)]
         same_rows = [{kind: {**body, "dataChange": False}} for action in actions for kind, body in action.items()]
-        self._commit("CHANGE COLUMN", list(same_rows), self._committed)
+        self._commit("CHANGE COLUMN" if is_widened else "OPTIMIZE", list(same_rows), self._committed)
 
     @property
     def _is_refreshing(self) -> bool:
@@ -141,7 +167,8 @@ class TableWriter:
     def _removals(self, paths: Iterable[str]) -> list[Action]:
         common = {"deletionTimestamp": _now(), "dataChange": True, "extendedFileMetadata": True}
         files = (self.table.log.files[path] for path in paths)
-        return [{"remove": {key: file[key] for key in ("path", "partitionValues", "size")} | common} for file in files]
+        kept = ("path", "partitionValues", "size", "deletionVector")
+        return [{"remove": {key: file[key] for key in kept if key in file} | common} for file in files]
 
     def _additions(self, kind: str, written: Written, into: Path) -> list[Action]:
         actions: list[Action] = []
@@ -153,7 +180,7 @@ class TableWriter:
             moved = file.rename(into / partition / name)
             action: dict[str, Any] = {
                 "path": url_quote(moved.relative_to(self.table.folder).as_posix(), safe="/="),
-                "partitionValues": dict(map(_partition_value, partition.parts)),
+                "partitionValues": dict(map(self._partition_value, partition.parts)),
                 "size": moved.stat().st_size,
                 "dataChange": kind == "add",
             }
@@ -164,10 +191,20 @@ class TableWriter:
             actions.append({kind: action})
         return actions
 
+    def _partition_value(self, folder: str) -> tuple[str, str | None]:
+        column, value = map(unquote, folder.split("=", 1))
+        if value == _NULL_PARTITION:
+            return column, None
+        is_instant = isinstance(self.schema[column].dataType, TimestampType)
+        return column, f"{value.replace(' ', 'T')}Z" if is_instant else value
 
-def _partition_value(folder: str) -> tuple[str, str | None]:
-    column, _, value = folder.partition("=")
-    return unquote(column), None if value == _NULL_PARTITION else unquote(value)
+
+def _as_partition_value(field: StructField) -> str:
+    """Delta keeps a partition's value as text, in which nothing tells an empty value from NULL."""
+    column, text = quote(field.name), f"CAST({quote(field.name)} AS STRING)"
+    value = f"IF({text} IN ('', '{_NULL_PARTITION}'), NULL, {column})"
+    message = f"The partition column {field.name} holds bytes that are not UTF-8, which Delta garbles. Use its hex."
+    return checked(value, fault=f"NOT is_valid_utf8({text})", message=sql_string(message))
 
 
 def _now() -> int:
