@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+GUARD_MARK = "sdp-meta: "
+"""Tells an error that our own SQL raises from one that a user's raises."""
+
 _STACK_OR_PLAN = re.compile(
     r"\n\s*(at [\w$.]+\(|JVM stacktrace:|Driver stacktrace:|=== Streaming Query ===)|;\n['!A-Z]"
 )
@@ -33,7 +36,7 @@ def reason(error: BaseException) -> str:
     if not is_spark_error(error):
         return f"{type(error).__name__}: {error}"
     if raised := _RAISED_IN_SQL.search(str(error)):
-        return raised[1]
+        return raised[1].removeprefix(GUARD_MARK)
     if "COLUMN_IS_NOT_VARIANT_TYPE" in str(error):
         return "Open-source Spark takes column:path only on a VARIANT. On JSON text, use get_json_object or parse_json."
     text = _PY4J_PREAMBLE.sub("", str(error))

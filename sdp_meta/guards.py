@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from sdp_meta.errors import GUARD_MARK
+
 if TYPE_CHECKING:
     from pyspark.sql import Column
 
@@ -15,7 +17,8 @@ if TYPE_CHECKING:
 def stop_if(fault: str, message: str) -> str:
     """A SQL predicate that is true, or else fails the query. `message` is SQL too. A NULL `fault` is no fault."""
     backstop = f"to_number(concat_ws(' ', 'Refused:', {message}), '9') = 0"
-    return f"CASE WHEN {fault} THEN coalesce(CAST(raise_error({message}) AS BOOLEAN), {backstop}) ELSE true END"
+    raised = f"raise_error(concat('{GUARD_MARK}', {message}))"
+    return f"CASE WHEN {fault} THEN coalesce(CAST({raised} AS BOOLEAN), {backstop}) ELSE true END"
 
 
 def stop_if_column(fault: Column, message: Column) -> Column:
@@ -23,7 +26,8 @@ def stop_if_column(fault: Column, message: Column) -> Column:
     from pyspark.sql import functions as F
 
     backstop = F.to_number(F.concat_ws(" ", F.lit("Refused:"), message), F.lit("9")) == 0
-    return F.when(fault, F.coalesce(F.raise_error(message).cast("boolean"), backstop)).otherwise(True)
+    raised = F.raise_error(F.concat(F.lit(GUARD_MARK), message))
+    return F.when(fault, F.coalesce(raised.cast("boolean"), backstop)).otherwise(True)
 
 
 def checked(value: str, *, fault: str, message: str) -> str:

@@ -42,6 +42,8 @@ class FlowResult:
     seconds: float = 0.0
     warnings: tuple[str, ...] = ()
     error: str | None = None
+    hides_values: bool = False
+    """Whether a mask or a row filter covers its data, here or in a table before or after it."""
     exception: BaseException | None = field(default=None, repr=False, compare=False)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sdp_meta.errors import SdpMetaError, is_spark_error, reason
 from sdp_meta.local import UpdateResult, Warehouse
 from sdp_meta.names import quote
-from sdp_meta.plan import Plan, Table
+from sdp_meta.plan import Plan
 from sdp_meta.plan.queries import ERRORS, Comparison
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 SAMPLE_ROWS = 10
 _LONGEST_VALUE = 300
-_WITHHELD = "The table has a row filter or a column mask, so its rows are not copied into this page."
+_WITHHELD = "A row filter or a column mask covers this table's data, so its rows are not copied into this page."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ def quarantine_samples(plan: Plan, update: UpdateResult, warehouse: Warehouse) -
     """Only tables that gained rows are read: each read costs Spark a moment, and there may be hundreds."""
     written = _rows_written(update)
     tables = [table for table in plan.tables if table.role == "quarantine" and written.get(table.name)]
-    return [_sample(table, written[table.name], plan, warehouse) for table in tables]
+    return [_sample(table.name, written[table.name], update, warehouse) for table in tables]
 
 
 def check_outcomes(plan: Plan, update: UpdateResult, warehouse: Warehouse) -> list[CheckOutcome]:
@@ -59,7 +59,7 @@ def check_outcomes(plan: Plan, update: UpdateResult, warehouse: Warehouse) -> li
                     table=name,
                     summary=summary.asDict() if summary else None,
                     error=errors.get(table.name),
-                    differences=_sample(plan.tables_by_name[name], written[name], plan, warehouse),
+                    differences=_sample(name, written[name], update, warehouse),
                 )
             )
     return sorted(outcomes, key=lambda outcome: not outcome.breached)
@@ -73,21 +73,20 @@ def _rows_written(update: UpdateResult) -> dict[str, int]:
     return written
 
 
-def _sample(table: Table, written: int, plan: Plan, warehouse: Warehouse) -> Sample:
+def _sample(table: str, written: int, update: UpdateResult, warehouse: Warehouse) -> Sample:
     """A page gets passed around, and no mask applies to it."""
-    spec = plan.specs[table.spec]
     if not written:
-        return Sample(table=table.name, written=0)
-    if spec.column_masks or spec.row_filter or table.row_filter:
-        return Sample(table=table.name, written=written, note=_WITHHELD)
+        return Sample(table=table, written=0)
+    if any(flow.hides_values for flow in update.flows if flow.target == table):
+        return Sample(table=table, written=written, note=_WITHHELD)
     try:
-        texts = _as_text(warehouse.read(table.name).limit(SAMPLE_ROWS))
+        texts = _as_text(warehouse.read(table).limit(SAMPLE_ROWS))
         rows = tuple(tuple(map(_shortened, row)) for row in texts.collect())
     except Exception as error:
         if not isinstance(error, SdpMetaError) and not is_spark_error(error):
             raise
-        return Sample(table=table.name, written=written, note=f"The table could not be read: {reason(error)}")
-    return Sample(table=table.name, written=written, columns=tuple(texts.columns), rows=rows)
+        return Sample(table=table, written=written, note=f"The table could not be read: {reason(error)}")
+    return Sample(table=table, written=written, columns=tuple(texts.columns), rows=rows)
 
 
 def _as_text(rows: "DataFrame") -> "DataFrame":

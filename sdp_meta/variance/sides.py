@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, StructField, StructType
 
-from sdp_meta.names import quote
+from sdp_meta.names import as_written, quote
 from sdp_meta.variance.options import Comparison, Latest, Side, VarianceError
 
 # AUTO CDC's history, then Historize's: the column that tells it, its current rows, and its bookkeeping.
@@ -37,10 +37,10 @@ def _prepared(frame: DataFrame, side: Side, keys: Sequence[str]) -> DataFrame:
     if not side.all_versions:
         frame = _current_rows(frame, keys)
     if side.select:
-        frame = frame.selectExpr(*side.select)
+        frame = frame.selectExpr(*map(as_written, side.select))
     if side.latest:
         frame = _latest_rows(frame, side.latest)
-    return frame.where(side.where) if side.where else frame
+    return frame.where(as_written(side.where)) if side.where else frame
 
 
 def _current_rows(frame: DataFrame, keys: Sequence[str]) -> DataFrame:
@@ -69,9 +69,9 @@ def _latest_rows(log: DataFrame, latest: Latest) -> DataFrame:
 
 def _live_events(log: DataFrame, latest: Latest) -> DataFrame:
     """The upserts that no later delete or truncate has removed."""
-    events = log.where(latest.event_filter) if latest.event_filter else log
+    events = log.where(as_written(latest.event_filter)) if latest.event_filter else log
     # A struct is never NULL, and sorts a NULL inside it lowest, as AUTO CDC does.
-    sequence = F.struct(*(F.expr(name).alias(f"s{n}") for n, name in enumerate(latest.sequence_by)))
+    sequence = F.struct(*(F.expr(as_written(name)).alias(f"s{n}") for n, name in enumerate(latest.sequence_by)))
     events = events.withColumn(_SEQUENCE, sequence)
     survives = F.col(_CUT_OFF).isNull() | (F.col(_SEQUENCE) >= F.col(_CUT_OFF))
     if latest.apply_as_truncates:
@@ -99,7 +99,7 @@ def _per_key(latest: Latest) -> WindowSpec:
 
 
 def _holds(condition: str) -> Column:
-    return F.coalesce(F.expr(condition), F.lit(False))
+    return F.coalesce(F.expr(as_written(condition)), F.lit(False))
 
 
 def _is_stored(name: str, latest: Latest) -> bool:

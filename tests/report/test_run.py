@@ -3,8 +3,10 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import pytest
+from deltalake import DeltaTable, QueryBuilder
 
 from sdp_meta.flows import declare_plan
 from sdp_meta.local import Warehouse
@@ -41,6 +43,11 @@ MASKED = (
         "bronze_table": "masked",
         "bronze_quarantine_table": "masked_q",
         "bronze_column_masks": {"name": "main.b.hide"},
+        "silver_database": "s",
+        "silver_table": "masked",
+        "silver_transformation": {"select_exp": ["id", "concat(name, '!') AS name", "amount + 1 AS amount"]},
+        "silver_column_masks": {"id": "main.b.hide_id", "name": "main.b.hide"},
+        "silver_variance_checks": [CHECK | {"expected": {"select_exp": ["*"]}, "include_values": True}],
     }
 )
 FAILING = e.BRONZE | {
@@ -60,6 +67,8 @@ def page(tmp_path_factory):
     with Warehouse(folder / "warehouse") as warehouse:
         update = warehouse.update(lambda spark: declare_plan(spark, plan))
         write_report(folder / "run.html", plan=plan, update=update, migrations=MIGRATIONS, warehouse=warehouse)
+        green = replace(update, flows=tuple(flow for flow in update.flows if flow.status == "COMPLETED"))
+        write_report(folder / "green.html", plan=plan, update=green, migrations=(), warehouse=warehouse)
     return folder / "run.html"
 
 
@@ -88,6 +97,22 @@ def test_the_rows_of_a_masked_table_are_withheld(page):
     assert text_under(page, "main.b.masked_q").endswith("so its rows are not copied into this page.")
 
 
+def test_a_check_of_a_masked_table_masks_its_key_and_stores_no_masked_value(page):
+    assert text_under(page, "main.s.masked_same").endswith("so its rows are not copied into this page.")
+    assert e.plan_of(MASKED).tables_by_name["main.s.masked_same"].column_masks == {"id": "main.b.hide_id"}
+    stored = QueryBuilder().register("t", DeltaTable(page.parent / "warehouse/main/s/masked_same"))
+    (differences,) = stored.execute("SELECT differences FROM t WHERE id = 1").read_all()["differences"].to_pylist()
+    assert [tuple(each.values()) for each in differences] == [
+        ("amount", "5", "6", 1.0),
+        ("name", "[hidden]", "[hidden]", None),
+    ]
+
+
+def test_a_breach_that_fails_no_flow_is_in_the_banner(page):
+    banner = re.search("<h1 (.*)</h1>", page.with_name("green.html").read_text())[1]
+    assert re.fullmatch(r'class="breached">The update completed in [\d.]+ s, with 2 checks breached', banner)
+
+
 def test_variance_findings(page):
     text = text_under(page, "main.s.t_same")
     assert text.startswith("Breach. 1 row differs")
@@ -104,4 +129,4 @@ def test_in_a_browser_the_data_is_text_and_nothing_is_fetched(page):
     seen = measure(page)
     assert MARKUP in seen["text"]
     assert (seen["title"], seen["active_elements"], seen["requests"]) == ("Update failed", 0, 0)
-    assert (seen["cards"], seen["overlapping"], seen["spilling"], seen["overflow"]) == (9, 0, 0, 0)
+    assert (seen["cards"], seen["overlapping"], seen["spilling"], seen["overflow"]) == (12, 0, 0, 0)

@@ -12,7 +12,8 @@ def test_a_healthy_feed_passes_and_a_lost_update_fails_with_its_details(sdp_pipe
     pipeline.land("main.finance.ledger", [{"region": "EU", "amount": 100.4}, {"region": "US", "amount": 7.0}])
     pipeline.land(BRONZE, events((1, "eu", 1.0, 1, "I"), (1, "eu", 100.0, 5, "U"), (2, "us", 2.0, 1, "I")))
     pipeline.land(BRONZE, events((2, "us", None, 4, "D"), (3, "us", 5.0, 2, "I")))
-    pipeline.run()
+    breach = "The check vs_ledger is breached. 1 row differs, over the limit of 0 rows."
+    assert pipeline.run().warnings == [f"main.silver.accounts_vs_ledger_summary: {breach}"]
     assert pipeline.rule_counts("accounts_vs_bronze_summary") == {"vs_bronze": {"passed": 1, "failed": 0}}
     assert pipeline.rule_counts("accounts_vs_ledger_summary") == {"vs_ledger": {"passed": 0, "failed": 1}}
     (group,) = pipeline.rows("accounts_vs_ledger")

@@ -25,6 +25,12 @@ def test_a_side_is_projected_then_reduced_then_filtered(spark):
     assert found(spot_variance(log, actual, "id", **options)) == [(3, ["EXTRA_PRIMARY_KEY"])]
 
 
+def test_a_filter_means_what_it_says(spark):
+    expected = spark.range(2).selectExpr("id", "IF(id = 0, '', concat('$', '{x}')) AS note")
+    side = Side(where="note = '${x}'")
+    assert found(spot_variance(expected, expected.limit(0), "id", expected_side=side)) == [(1, ["MISSING_PRIMARY_KEY"])]
+
+
 def test_null_updates_are_ignored_by_column_and_inside_structs(spark):
     log = table(
         spark,

@@ -16,6 +16,7 @@ from sdp_meta.local.engine.evaluation import cycle_error
 from sdp_meta.local.engine.failures import describe
 from sdp_meta.local.engine.flow_run import FlowRun, Pipeline, TableFlowRun
 from sdp_meta.local.engine.flow_warnings import collecting_warnings
+from sdp_meta.local.engine.hidden_values import mark_flows_that_hide_values
 from sdp_meta.local.engine.query_flows import QueryFlowRun
 from sdp_meta.local.engine.sink_flow import SinkFlowRun
 from sdp_meta.local.engine.snapshot_flow import SnapshotFlowRun
@@ -52,6 +53,15 @@ class Step:
     def inputs(self) -> set[Target]:
         return {table for run in self.runs for table in run.inputs}
 
+    @property
+    def sources(self) -> set[Target | View]:
+        return {*self.inputs, *(view for run in self.runs for view in run.views)}
+
+    @property
+    def is_protected(self) -> bool:
+        has_masks = self.writer is not None and self.writer.state.is_protected
+        return has_masks or any(run.reads_protected_table for run in self.runs)
+
 
 class Analysis:
     is_analysis = True
@@ -75,7 +85,11 @@ class Analysis:
                     self._analyse_table(step, target) if isinstance(target, Table) else self._analyse_sink(step, target)
                 except _NoColumnsYet:
                     step.is_blocked = True
+            if step.writer is not None:
+                step.writer.state.copies_protected_table |= any(run.reads_protected_table for run in step.runs)
             self.steps[self._open.pop()] = step
+            if not self._open:
+                mark_flows_that_hide_values(self.steps)
         return self.steps[target]
 
     def analyse_view(self, view: View) -> None:
@@ -150,7 +164,9 @@ class Analysis:
             with self._naming(run.flow.name), collecting_warnings(run.warnings):
                 return run.query(evaluation)
         finally:
-            run.inputs = list(evaluation.inputs)
+            run.inputs, run.views = list(evaluation.inputs), evaluation.views
+            protected = (self.steps[table].is_protected for table in run.inputs if table in self.steps)
+            run.reads_protected_table = evaluation.reads_protected_table or any(protected)
             self.read_views.update(evaluation.views)
 
     @contextmanager

@@ -12,7 +12,9 @@ from sdp_meta.local.autoloader.loader import AutoLoader
 from sdp_meta.local.engine.expectations import Tally, check_expectations
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.session.definition import Phase, StreamInput, defining
+from sdp_meta.local.session.references import READING_RULES, find_references
 from sdp_meta.local.session.shim import SessionShim
+from sdp_meta.local.table_name import TableName
 from sdp_meta.local.tuning import temporary_settings
 from sdp_meta.names import quote
 
@@ -63,6 +65,7 @@ class Evaluation:
         self.tally = Tally(flow)
         self.inputs: dict[Table, None] = {}
         self.views: set[View] = set()
+        self.reads_protected_table = False
         self.streams: list[StreamInput] = []
         self.loaders: list[AutoLoader] = []
 
@@ -85,7 +88,7 @@ class Evaluation:
     def read_dataset(self, parts: Sequence[str], *, streaming: bool, options: Mapping[str, str]) -> DataFrame | None:
         dataset = self._registry.find(parts)
         if dataset is None:
-            self._refuse_private_table(parts)
+            self._note_outside_table(parts)
             return None
         if isinstance(dataset, Sink):
             raise PipelineError(f"{dataset.name} is a sink, which can be written and not read.")
@@ -132,12 +135,27 @@ class Evaluation:
     def _checks_views(self) -> bool:
         return str(self._shim.spark.conf.get("pipelines.incompatibleViewCheck.enabled", "true")).lower() != "false"
 
-    def _refuse_private_table(self, parts: Sequence[str]) -> None:
-        if not self._tables.is_analysis or len(parts) > 3 or any(set(part) & set(". /\\:") for part in parts):
+    def _note_outside_table(self, parts: Sequence[str]) -> None:
+        if not self._tables.is_analysis or not _is_table_name(parts):
             return
-        state = self._shim.stored(self._registry.namespace.table(parts)).state
+        name = self._registry.namespace.table(parts)
+        state = self._shim.stored(name).state
         if state is not None and state.private:
             raise PipelineError(f"[TABLE_OR_VIEW_NOT_FOUND] {quote(*parts)} is private to another pipeline.")
+        self.reads_protected_table |= self._is_protected(name, frozenset())
+
+    def _is_protected(self, name: TableName, within: frozenset[TableName]) -> bool:
+        """A stored view is as protected as what it reads."""
+        if (view := self._shim.routines.get("view", name)) is None or name in within:
+            state = self._shim.stored(name).state
+            return state is not None and state.is_protected
+        references = find_references(self._shim.spark, f"CREATE VIEW stored{view.body}")
+        read = (each.parts for each in references if each.rule in READING_RULES and _is_table_name(each.parts))
+        return any(self._is_protected(view.namespace.table(parts), within | {name}) for parts in read)
+
+
+def _is_table_name(parts: Sequence[str]) -> bool:
+    return len(parts) <= 3 and not any(set(part) & set(". /\\:") for part in parts)
 
 
 def cycle_error(names: Sequence[str]) -> PipelineError:

@@ -17,9 +17,10 @@ from sdp_meta.local.engine.analysis import Step
 from sdp_meta.local.engine.failures import describe
 from sdp_meta.local.engine.flow_run import FlowRun, Pipeline
 from sdp_meta.local.engine.flow_warnings import collecting_warnings
+from sdp_meta.local.engine.hidden_values import without_values
 from sdp_meta.local.engine.streams import streams_stopped
 from sdp_meta.local.jvm import CORES
-from sdp_meta.local.results import FlowResult, FlowStatus
+from sdp_meta.local.results import FlowResult, FlowStatus, PipelineError
 from sdp_meta.local.session.definition import defining
 from sdp_meta.local.session.reading import stream_stored_table
 
@@ -89,13 +90,19 @@ class Execution:
         except Exception as error:
             self._failed.add(run.target)
             run.roll_back()
-            return replace(result_of(run, "FAILED"), error=describe(error, self._shim), exception=error)
+            return failure_of(run, error)
         return replace(
             result_of(run, "COMPLETED"), rows_dropped=evaluation.tally.dropped, rules=evaluation.tally.counts
         )
 
 
+def failure_of(run: FlowRun[Any], error: Exception) -> FlowResult:
+    text = describe(error, run.pipeline.shim, hide_values=run.hides_values)
+    return replace(result_of(run, "FAILED"), error=text, exception=PipelineError(text) if run.hides_values else error)
+
+
 def result_of(run: FlowRun[Any], status: FlowStatus) -> FlowResult:
+    warnings = map(without_values, run.warnings) if run.hides_values else run.warnings
     return FlowResult(
         name=run.flow.name,
         target=str(run.target.name),
@@ -103,5 +110,6 @@ def result_of(run: FlowRun[Any], status: FlowStatus) -> FlowResult:
         inputs=tuple(str(table.name) for table in run.inputs),
         rows_written=run.written,
         rows_deleted=run.deleted,
-        warnings=tuple(redacted(warning) for warning in dict.fromkeys(run.warnings)) if status != "RUNNING" else (),
+        warnings=tuple(redacted(warning) for warning in dict.fromkeys(warnings)) if status != "RUNNING" else (),
+        hides_values=run.hides_values,
     )

@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sdp_meta.errors import reason
+from sdp_meta.guards import stop_if
 from sdp_meta.local.api.declarations import Expectation, Expression
 from sdp_meta.local.results import PipelineError, RuleCount
 from sdp_meta.local.store.parquet import Metrics, observed
@@ -91,4 +92,4 @@ class Tally:
             f"concat_ws(', ', {broken})",
             "'\\'. Output record: '",
         ]
-        return f"IF({' AND '.join(flag for _, flag in fatal)}, true, raise_error(concat({', '.join(parts)}, {record})))"
+        return stop_if(f"NOT ({' AND '.join(flag for _, flag in fatal)})", f"concat({', '.join(parts)}, {record})")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sdp_meta.errors import reason
 from sdp_meta.local.dbutils import redacted
+from sdp_meta.local.engine.hidden_values import WHY, reason_without_values
 from sdp_meta.local.session.shim import SessionShim
 
 _NOT_THE_USERS = (str(Path(__file__).parents[2]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
@@ -17,15 +18,18 @@ _CHANGED_SOURCE = re.compile(
 )
 
 
-def describe(error: BaseException, shim: SessionShim) -> str:
-    text = _LINK.sub("", _STREAM_PREAMBLE.sub("", shim.catalog.readable(reason(error))))
+def describe(error: BaseException, shim: SessionShim, *, hide_values: bool = False) -> str:
+    text = reason(error)
+    if hide_values and not _CHANGED_SOURCE.search(text) and (hidden := reason_without_values(error)) != text:
+        text = f"{hidden}\n{WHY}"
+    text = _LINK.sub("", _STREAM_PREAMBLE.sub("", shim.catalog.readable(text)))
     if changed := _CHANGED_SOURCE.search(text):
         folder = re.search(rf"{re.escape(str(shim.layout.root))}/([^/\s]+/[^/\s]+/[^/\s.]+)", text)
         source = folder[1].replace("/", ".") if folder else "The source table"
         text = (
             f"[{changed[1]}] {source} had rows updated or deleted in version {changed[2]}, and a stream takes only "
             "appends. Read its change feed (readChangeFeed), read it in a materialized view, or skip such commits "
-            "(skipChangeCommits). A full refresh of this table starts anew."
+            "(skipChangeCommits), and with them any rows that they insert. A full refresh of this table starts anew."
         )
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_NOT_THE_USERS)

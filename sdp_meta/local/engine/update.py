@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -17,7 +16,7 @@ from sdp_meta.local.api.registry import Registry
 from sdp_meta.local.engine import flow_warnings
 from sdp_meta.local.engine.analysis import Analysis, Step
 from sdp_meta.local.engine.evaluation import OutsideQueries
-from sdp_meta.local.engine.execution import Execution, result_of
+from sdp_meta.local.engine.execution import Execution, failure_of, result_of
 from sdp_meta.local.engine.failures import describe
 from sdp_meta.local.engine.flow_run import FlowRun, Pipeline
 from sdp_meta.local.engine.refresh import RESET_ALLOWED, is_protected, targets_to_refresh
@@ -111,5 +110,5 @@ def _analysed(pipeline: Pipeline) -> tuple[dict[Target, Step], set[Target]]:
 
 def _dry_result(run: FlowRun[Any], step: Step) -> FlowResult:
     if isinstance(run, SnapshotFlowRun) and run.failure is not None:
-        return replace(result_of(run, "FAILED"), error=describe(run.failure, run.pipeline.shim), exception=run.failure)
+        return failure_of(run, run.failure)
     return result_of(run, "SKIPPED" if step.is_blocked else "COMPLETED")

@@ -36,7 +36,7 @@ def _checks(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
                     f"The rows of the check {check.name} show the masked column {key}, whose mask needs {lacking[0]}. "
                     f"Add {lacking[0]} to the check's {'group_by' if check.aggregate else 'keys'}."
                 )
-                yield origin.error("conflicting-keys", message, *at)
+                yield origin.error("unprotected-copy", message, *at)
         try:
             check.comparison(cdc_settings(spec))
         except SdpMetaError as error:
