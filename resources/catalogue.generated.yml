@@ -14,6 +14,7 @@ resources:
         dependencies:
           - ../dist/*.whl
       configuration:
+        spark.sql.ansi.enabled: 'true'
         bronze.dataflowspecTable: '`${var.catalog}`.`${resources.schemas.schema.name}`.bronze_dataflowspec_catalogue'
         bronze.group: catalogue
         silver.dataflowspecTable: '`${var.catalog}`.`${resources.schemas.schema.name}`.silver_dataflowspec_catalogue'

@@ -13,6 +13,9 @@ from sdp_meta.errors import GUARD_MARK
 if TYPE_CHECKING:
     from pyspark.sql import Column
 
+ANSI_MODE = {"spark.sql.ansi.enabled": "true"}
+"""For a pipeline's configuration, so that users' own casts fail too. Serverless may have it off."""
+
 
 def stop_if(fault: str, message: str) -> str:
     """A SQL predicate that is true, or else fails the query. `message` is SQL too. A NULL `fault` is no fault."""

@@ -1,17 +1,11 @@
-"""A pipeline's `configuration`, which Spark holds among its own settings."""
-
-from __future__ import annotations
+"""The settings that say which specs a pipeline runs, and how its tables are named."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from sdp_meta.errors import SdpMetaError, is_spark_error
+from sdp_meta.errors import SdpMetaError
 from sdp_meta.plan import Naming
+from sdp_meta.spark_settings import SparkSettings
 from sdp_meta.spec.values import LAYERS, Layer
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 _LAYER_CHOICES: dict[str, tuple[Layer, ...]] = {"bronze": ("bronze",), "silver": ("silver",), "bronze_silver": LAYERS}
 
@@ -22,26 +16,7 @@ def layers_of(choice: str) -> tuple[Layer, ...]:
     return layers
 
 
-@dataclass(frozen=True)
-class Settings:
-    spark: SparkSession
-
-    def raw(self, key: str) -> str | None:
-        try:
-            return self.spark.conf.get(key, None)
-        except Exception as error:
-            # Serverless raises this for a key that is not set, in spite of the default.
-            if is_spark_error(error) and "CONFIG_NOT_AVAILABLE" in str(error):
-                return None
-            raise
-
-    def text(self, key: str) -> str | None:
-        return (self.raw(key) or "").strip() or None
-
-    def items(self, key: str) -> list[str]:
-        items = (item.strip().strip("'\"") for item in (self.text(key) or "").split(","))
-        return [item for item in items if item]
-
+class Settings(SparkSettings):
     @property
     def variables(self) -> Mapping[str, str]:
         return _Variables(self)

@@ -75,6 +75,7 @@ def _rules(fields: Fields) -> Fields | None:
 
 
 def _cdc(block: Fields | None) -> Fields | None:
+    block = _without(block, "sequence_is_text")
     return block and block | {"sequence_by": ", ".join(block["sequence_by"])}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sdp_meta.contracts.datatypes import Array, DataType, Map, Scalar, Struct, child
+from sdp_meta.guards import strict_cast
 from sdp_meta.names import quote, sql_string
 
 Cast = Callable[[str, DataType, Scalar, str], str]  # from a value, its type, the wanted type and its path
@@ -20,8 +21,7 @@ def cast_or_raise(value: str, given: DataType, wanted: Scalar, path: str) -> str
     """A plain CAST would give a silent NULL on a session with ANSI mode off, and would not name the field."""
     if isinstance(given, Scalar) and given.in_frames == wanted.in_frames:
         return value
-    failure = f"raise_error({cast_failure(value, wanted, path)})"
-    return f"coalesce(try_cast({value} AS {wanted.in_frames}), if({value} IS NULL, NULL, {failure}))"
+    return strict_cast(value, wanted.in_frames, cast_failure(value, wanted, path))
 
 
 def cast_failure(value: str, wanted: Scalar, path: str) -> str:

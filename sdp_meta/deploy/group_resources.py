@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sdp_meta.guards import ANSI_MODE
+
 ENTRY_FILE = "pipeline.py"
 _ENVIRONMENT = "tasks"
 
@@ -73,7 +75,7 @@ def group_settings(group: Group, estate: Estate) -> dict[str, Any]:
 
 def _pipeline(group: Group, estate: Estate) -> dict[str, Any]:
     place = {name: estate.references[name] for name in ("catalog", "schema")}
-    configuration = {}
+    configuration = dict(ANSI_MODE)
     for layer in ("bronze", "silver"):
         configuration[f"{layer}.dataflowspecTable"] = f"{estate.database}.{group.spec_table(layer)}"
         configuration[f"{layer}.group"] = group.name

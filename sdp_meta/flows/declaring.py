@@ -18,6 +18,8 @@ from sdp_meta.flows.steps import Transform
 from sdp_meta.plan import Plan, Sink, Table, View
 from sdp_meta.plan.datasets import AppendFlow, CdcFlow, Dataset, KeyedFlow, SnapshotFlow, TableFlow
 from sdp_meta.plan.queries import FileRead, Query, Rule, SnapshotRead
+from sdp_meta.plan.resets import ALLOW_RESET, allowing_reset
+from sdp_meta.spark_settings import SparkSettings
 from sdp_meta.spec.ddl import identifier
 from sdp_meta.spec.layer_spec import SpecKey
 
@@ -39,6 +41,7 @@ def declare_plan(
     snapshot_callbacks: Mapping[SpecKey, SnapshotCallback] | None = None,
 ) -> None:
     """Declare every view, table and sink of the plan in the pipeline that is being defined."""
+    plan = allowing_reset(plan, SparkSettings(spark).items(ALLOW_RESET))
     declarer = _Declarer(PipelinesApi.find(), Queries(spark, plan, custom_transforms or {}, snapshot_callbacks or {}))
     datasets: list[Dataset] = [*plan.views, *plan.tables, *plan.sinks]
     for dataset in datasets:

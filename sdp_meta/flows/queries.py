@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from sdp_meta.flows import sources
 from sdp_meta.flows.snapshot_sources import ShapedSnapshots, SnapshotCallback, snapshot_files
 from sdp_meta.flows.steps import Shaping, Transform, shaping
+from sdp_meta.names import unquoted
 from sdp_meta.plan import Plan
 from sdp_meta.plan.datasets import CdcFlow, SnapshotFlow, Table
 from sdp_meta.plan.queries import Comparison, FileRead, KafkaRead, Query, SnapshotRead, Step, TableRead, ViewRead
@@ -83,7 +84,9 @@ class Queries:
 
 
 def sequence_of(flow: CdcFlow) -> Column:
-    return F.struct(*flow.sequence_by) if len(flow.sequence_by) > 1 else F.col(flow.sequence_by[0])
+    first, *others = flow.sequence_by
+    leading = F.expr(flow.commit_order).alias(unquoted(first)) if flow.commit_order else F.col(first)
+    return F.struct(leading, *others) if others else leading
 
 
 def view_read_by(query: Query) -> str:

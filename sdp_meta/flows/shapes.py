@@ -8,7 +8,6 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sdp_meta.flows import sources
-from sdp_meta.flows.backfill import rescued_column
 from sdp_meta.flows.errors import FlowError
 from sdp_meta.flows.queries import Queries, sequence_of
 from sdp_meta.flows.snapshot_sources import snapshot_files
@@ -93,7 +92,7 @@ class Shapes:
         if read.schema is None:
             raise _UnknownColumnsError(f"the columns of {read.path} are inferred. Give source_schema, or a contract.")
         rows = self._empty(read.schema)
-        if isinstance(read, FileRead) and (rescued := rescued_column(read)):
+        if isinstance(read, FileRead) and (rescued := read.rescued_column):
             rows = rows.withColumn(rescued, _null("string"))
         rows = sources.with_metadata(rows.withColumn("_metadata", _null(FILE_METADATA_TYPE)), read.metadata)
         return rows if "_metadata" in read.metadata else rows.drop("_metadata")

@@ -10,6 +10,8 @@ from pyspark.sql import functions as F
 
 from sdp_meta.flows.errors import FlowError
 from sdp_meta.flows.snapshots import SnapshotError, SnapshotRules, guard_table
+from sdp_meta.guards import stop_if
+from sdp_meta.names import sql_string
 from sdp_meta.plan import queries
 from sdp_meta.plan.queries import ERRORS, Rule, Step
 from sdp_meta.plan.user_code import chain_of, contract_of
@@ -47,6 +49,8 @@ def _function_of(step: Step, origin: Origin, custom: Transform | None) -> Transf
             return partial(_select, step.expressions)
         case queries.Where():
             return partial(_where, step.predicates)
+        case queries.Refuse():
+            return partial(_where, (stop_if(step.fault, sql_string(step.message)),))
         case queries.Drop():
             return partial(_drop, step.columns)
         case queries.CustomTransform():

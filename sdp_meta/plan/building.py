@@ -7,6 +7,7 @@ from sdp_meta.plan.compiler import compile_spec
 from sdp_meta.plan.datasets import Dataset, Sink, Table, View
 from sdp_meta.plan.graph import Plan
 from sdp_meta.plan.naming import Naming, ViewNames
+from sdp_meta.spec.codes import ACCEPTABLE_ERRORS
 from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError, errors_in
 from sdp_meta.spec.entries import LoadedSpec
 from sdp_meta.spec.layer_spec import LayerSpec
@@ -17,7 +18,7 @@ def build_plan(specs: Iterable[LayerSpec], *, naming: Naming | None = None) -> P
     """The plan of specs that were stored, or built in code. Raises OnboardingError."""
     loaded = [LoadedSpec(spec, Origin(spec.data_flow_id, spec.data_flow_group)) for spec in specs]
     plan, diagnostics = draft_plan(loaded, naming or Naming())
-    if errors := errors_in(diagnostics):
+    if errors := firm_errors(diagnostics):
         raise OnboardingError(errors)
     return plan
 
@@ -29,10 +30,15 @@ def draft_plan(specs: Sequence[LoadedSpec], naming: Naming) -> tuple[Plan, list[
     for loaded in specs:
         found = check_spec(loaded, naming)
         diagnostics += found
-        if id(loaded) in distinct and not loaded.damaged and not errors_in(found):
+        if id(loaded) in distinct and not loaded.damaged and not firm_errors(found):
             sound.append(loaded)
     plan = _compiled(sorted(sound, key=lambda each: (each.spec.layer, _table_name(each.spec, naming))), naming)
     return plan, diagnostics + check_estate(plan)
+
+
+def firm_errors(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Those that no entry can accept. The others are weighed where the files are read, and not again once stored."""
+    return [error for error in errors_in(diagnostics) if error.code not in ACCEPTABLE_ERRORS]
 
 
 def _table_name(spec: LayerSpec, naming: Naming) -> str:

@@ -11,12 +11,13 @@ or where they need columns that the table does not store (the contract's cast er
 from dataclasses import dataclass, replace
 
 from sdp_meta.plan import tables
+from sdp_meta.plan.change_feed import commit_order
 from sdp_meta.plan.connections import sink_connection
 from sdp_meta.plan.datasets import AppendFlow, CdcFlow, Dataset, Flow, Sink, SnapshotFlow, Table, TableFlow
 from sdp_meta.plan.inputs import Input, Inputs
 from sdp_meta.plan.keyed import cdc_settings, load_columns, snapshot_settings, untracked_columns
 from sdp_meta.plan.naming import Naming, ViewNames
-from sdp_meta.plan.quality import exempt_events, exempting, quality_of
+from sdp_meta.plan.quality import exempt_events, exempting
 from sdp_meta.plan.queries import (
     CAST_ERRORS,
     Drop,
@@ -31,6 +32,7 @@ from sdp_meta.plan.queries import (
     Where,
 )
 from sdp_meta.plan.reads import reads_snapshot_files
+from sdp_meta.plan.resets import with_default_protection
 from sdp_meta.plan.variance import check_tables
 from sdp_meta.spec.changes import CdcSettings, SnapshotChanges
 from sdp_meta.spec.layer_spec import LayerSpec
@@ -47,13 +49,13 @@ class _Compiler:
     inputs: Inputs
 
     def __post_init__(self) -> None:
-        self.quality = quality_of(self.spec, self.inputs.contract.expectations if self.inputs.contract else {})
+        self.quality = self.inputs.quality
         self.exempt = exempt_events(self.spec)
         self.bookkeeping = Drop((CAST_ERRORS,) if self.spec.contract else ())
         self.main = tables.main_table(self.spec, self.naming)
 
     def datasets(self) -> list[Dataset]:
-        main = self.main_tables()
+        main = [with_default_protection(table) for table in self.main_tables()]
         made: list[Dataset] = [*main, *self.quarantine(), *check_tables(main[0], self.inputs), *self.sinks()]
         return [*self.inputs.views, *made]
 
@@ -88,7 +90,7 @@ class _Compiler:
         )
 
     def cdc_flow(self, source: Input, cdc: CdcSettings, rules: tuple[Rule, ...]) -> Flow:
-        settings = {name: getattr(cdc, name) for name in CdcSettings.model_fields}
+        settings = {name: getattr(cdc, name) for name in CdcSettings.model_fields if name != "sequence_is_text"}
         if source.borrows_metadata and not cdc.column_list and "_metadata" not in cdc.except_column_list:
             settings["except_column_list"] = (*cdc.except_column_list, "_metadata")
         query = self.checked(source, rules)
@@ -96,6 +98,7 @@ class _Compiler:
             name=source.name or getattr(cdc, "flow_name", None) or self.main.declared,
             query=self.inputs.view(f"{source.view}_changes", query) if query.steps else query,
             once=source.once or getattr(cdc, "once", False),
+            commit_order=commit_order(self.spec, cdc),
             **settings,
         )
 
@@ -103,7 +106,7 @@ class _Compiler:
         unstored = Drop(settings.except_column_list)
         query = self.snapshot("versions", settings.keys).then(unstored)
         if not reads_snapshot_files(self.spec):
-            query = query.then(Drop(_HISTORY_COLUMNS if settings.scd_type == "2" else ()))
+            query = query.then(Drop(_HISTORY_COLUMNS))  # A keyed table keeps these names for itself.
             query = self.inputs.view(f"{self.inputs.all[0].view}_snapshot", query)
         given = Query(query.read).then(*self.inputs.typed_steps, Enforce(self.quality.main), self.bookkeeping, unstored)
         takes_callback = self.spec.layer == "silver" or reads_snapshot_files(self.spec)

@@ -51,6 +51,8 @@ class CdcFlow(KeyedFlow):
     """Its query reads one view and nothing more."""
 
     sequence_by: tuple[str, ...]
+    commit_order: str | None = None
+    """SQL of the same type that takes the place of the first of `sequence_by`, if that is a change feed's commit."""
     apply_as_deletes: str | None = None
     apply_as_truncates: str | None = None
     where: str | None = None
@@ -83,6 +85,8 @@ class Table:
     rules: tuple[Rule, ...] = ()
     comment: str | None = None
     properties: dict[str, str] = field(default_factory=dict)
+    protected_by_default: bool = field(default=False, compare=False)
+    """`properties` forbid a full refresh although the entry does not say so."""
     partition_columns: tuple[str, ...] = ()
     cluster_by: tuple[str, ...] = ()
     cluster_by_auto: bool = False

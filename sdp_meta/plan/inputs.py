@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from sdp_meta.plan.change_feed import preimage_filters
 from sdp_meta.plan.datasets import View
 from sdp_meta.plan.keyed import cdc_settings, snapshot_settings
 from sdp_meta.plan.naming import Naming, ViewNames
+from sdp_meta.plan.quality import quality_of
 from sdp_meta.plan.queries import (
     Conform,
     CustomTransform,
@@ -20,15 +22,14 @@ from sdp_meta.plan.queries import (
     ViewRead,
     Where,
 )
-from sdp_meta.plan.reads import Source, is_on, metadata_columns, read_of, reads_snapshot_files
+from sdp_meta.plan.reads import Source, metadata_columns, read_of, reads_snapshot_files
+from sdp_meta.plan.text_sequence import sequence_guards
 from sdp_meta.plan.user_code import chain_of, contract_of
 from sdp_meta.spec.changes import CdcSource
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.origin import Origin
 from sdp_meta.spec.snapshot_delivery import SnapshotDelivery
 from sdp_meta.spec.sources import AppendFlow, Transformation
-
-_NO_PREIMAGES = Where(("_change_type <> 'update_preimage'",))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,7 @@ class Inputs:
         self.spec, self.origin, self.naming, self._view_names = spec, origin, naming, view_names
         self.contract = contract_of(spec.contract, origin) if spec.contract else None
         self.cdc = cdc_settings(spec)
+        self.quality = quality_of(spec, self.contract.expectations if self.contract else {})
         self.views: list[View] = []
 
     def view(self, name: str, query: Query, rules: tuple[Rule, ...] = ()) -> Query:
@@ -125,8 +127,10 @@ class Inputs:
         if isinstance(read, FileRead) and self.cdc and "_metadata" not in read.metadata:
             borrows = any(path.startswith("_metadata.") for path in self.cdc.sequence_by)
             read = replace(read, metadata={**read.metadata, "_metadata": "_metadata"}) if borrows else read
-        query = Query(read)
-        if self.cdc and is_on(source.reader_options, "readChangeFeed"):
-            query = query.then(_NO_PREIMAGES)  # It would tie with its own post-image.
-        query = self.view(name, self.shaped(query, shape))
+        if self.cdc:
+            before, after = preimage_filters(source, self.cdc)
+            guards = sequence_guards(self.spec, self.cdc, self.quality)
+            query = self.view(name, self.shaped(Query(read).then(before), shape).then(after, *guards))
+        else:
+            query = self.view(name, self.shaped(Query(read), shape))
         return Input(view=self.views[-1].name, query=query, borrows_metadata=borrows)

@@ -14,7 +14,8 @@ _LOAD_STAMP = re.compile(
 
 def cdc_settings(spec: LayerSpec) -> CdcSettings | None:
     if spec.strategy and spec.strategy.type == "upsert":
-        return Cdc.model_construct(keys=spec.strategy.key, sequence_by=spec.strategy.sequence_by, scd_type="1")
+        keys, order, is_text = spec.strategy.key, spec.strategy.sequence_by, spec.strategy.sequence_is_text
+        return Cdc.model_construct(keys=keys, sequence_by=order, sequence_is_text=is_text, scd_type="1")
     return None if spec.reads_snapshots else spec.cdc
 
 

@@ -51,6 +51,8 @@ class FileRead:
     options: dict[str, str]
     schema: str | None
     metadata: dict[str, str]
+    rescued_column: str | None = None
+    """Where Auto Loader keeps what does not fit the schema."""
     streaming: bool = True
 
 
@@ -120,6 +122,14 @@ class Where:
     predicates: tuple[str, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Refuse:
+    """Fails the flow with `message` at a row that meets the predicate `fault`."""
+
+    fault: str
+    message: str
+
+
 @dataclass(frozen=True)
 class Drop:
     """Drops those of the columns that exist."""
@@ -171,7 +181,7 @@ class Guard:
 
 
 Read = FileRead | TableRead | KafkaRead | ViewRead | SnapshotRead | Comparison
-Step = Select | Where | Drop | CustomTransform | Transforms | Conform | Enforce | KeepBroken | Guard
+Step = Select | Where | Refuse | Drop | CustomTransform | Transforms | Conform | Enforce | KeepBroken | Guard
 _IDLE_STEPS: dict[type, object] = {
     type(step): step for step in (Select(()), Where(()), Drop(()), Transforms(()), Enforce(()))
 }

@@ -62,6 +62,30 @@ def metadata_columns(source: Source) -> dict[str, str]:
     )
 
 
+def rescued_column(source: Source) -> str | None:
+    options = source.reader_options
+    default_mode = "none" if source.source_details.source_schema else "addNewColumns"
+    mode = (option(options, "cloudFiles.schemaEvolutionMode") or default_mode).lower()
+    named = option(options, "rescuedDataColumn") or option(options, "cloudFiles.rescuedDataColumn")
+    by_default = mode == "rescue" or (mode != "none" and not source.source_details.source_schema)
+    return named or ("_rescued_data" if by_default else None)
+
+
+def strict_options(source: Source) -> dict[str, str]:
+    """With nowhere to rescue to, Auto Loader would make NULL of a bad value, and take CSV columns by position."""
+    options, schema = source.reader_options, source.source_details.source_schema or ""
+    file_format = (option(options, "cloudFiles.format") or "").lower()
+    if source.source_format != "cloudFiles" or file_format not in ("csv", "json", "xml") or rescued_column(source):
+        return {}
+    strict = {}
+    keeps_bad_records = any(option(options, name) for name in ("mode", "badRecordsPath", "columnNameOfCorruptRecord"))
+    if not keeps_bad_records and "_corrupt_record" not in schema:
+        strict["mode"] = "FAILFAST"
+    if file_format == "csv" and schema and is_on(options, "header") and option(options, "enforceSchema") is None:
+        strict["enforceSchema"] = "false"
+    return strict
+
+
 def source_table_parts(details: SourceDetails) -> tuple[str, ...]:
     parts = (*_split(details.source_database or ""), *_split(details.source_table or ""))
     return (*_split(details.source_catalog), *parts) if details.source_catalog and len(parts) == 2 else parts
@@ -88,9 +112,13 @@ def read_of(source: Source, naming: Naming, *, streaming: bool) -> FileRead | Ta
             path=details.source_path if by_path else None,
         )
     if source.source_format == "cloudFiles":
-        path, metadata = details.source_path or "", metadata_columns(source)
         return FileRead(
-            path=path, options=options, schema=details.source_schema, metadata=metadata, streaming=streaming
+            path=details.source_path or "",
+            options=options | strict_options(source),
+            schema=details.source_schema,
+            metadata=metadata_columns(source),
+            rescued_column=rescued_column(source),
+            streaming=streaming,
         )
     connection = source_connection(source.source_format or "", details.connection, options)
     return KafkaRead(connection=connection, schema=details.source_schema, streaming=streaming)

@@ -6,6 +6,7 @@ from sdp_meta.plan.datasets import Table, TableFlow
 from sdp_meta.plan.keyed import cdc_settings, snapshot_settings
 from sdp_meta.plan.naming import Naming
 from sdp_meta.plan.queries import Drop, Query, Select, TableRead
+from sdp_meta.plan.resets import RESET_ALLOWED
 from sdp_meta.spec.changes import Strategy
 from sdp_meta.spec.ddl import identifier
 from sdp_meta.spec.layer_spec import LayerSpec
@@ -50,8 +51,9 @@ def quarantine_table(spec: LayerSpec, naming: Naming) -> Table | None:
         cluster_by=spec.quarantine_table_cluster_by,
         cluster_by_auto=spec.quarantine_table_cluster_by_auto,
         path=None if naming.unity_catalog else spec.quarantine_table_path,
-        row_filter=spec.quarantine_row_filter,
-        column_masks=spec.column_masks,  # It holds the same values, so it must not show more of them.
+        # It holds the same values, so it must not show more of them.
+        row_filter=spec.quarantine_row_filter or spec.row_filter,
+        column_masks=spec.column_masks,
     )
 
 
@@ -77,7 +79,7 @@ def validity_view(main: Table, history: Table, strategy: Strategy) -> Table:
     values = ("__START_AT", "__END_AT", "__END_AT IS NULL")
     added = (f"{value} AS {identifier(name)}" for value, name in zip(values, validity_columns(strategy), strict=True))
     query = Query(batch_read(history)).then(Select(("*", *added)), Drop(values[:2]))
-    properties = {key: value for key, value in main.properties.items() if key != "pipelines.reset.allowed"}
+    properties = {key: value for key, value in main.properties.items() if key.lower() != RESET_ALLOWED}
     return replace(main, flows=(TableFlow(name=main.declared, query=query),), properties=properties)
 
 

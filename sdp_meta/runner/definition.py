@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.local import FlowResult, PipelineError, UpdateOptions, UpdateResult, Warehouse, pipeline_files
 from sdp_meta.plan import Naming, Plan
+from sdp_meta.plan.resets import ALLOW_RESET, EVERY_TABLE, RESET_ALLOWED
 from sdp_meta.plan.validation import validated_plan
+from sdp_meta.report.breaches import with_breach_warnings
 from sdp_meta.runner.request import RunRequest
+from sdp_meta.runner.ways_out import past_protection, way_out
 from sdp_meta.spec import Diagnostic
 from sdp_meta.spec.documents import local_reader
 
@@ -52,8 +55,8 @@ class Definition:
             result = warehouse.update(self._declare, _with_entry_settings(request), on_flow=on_flow)
         except PipelineError as error:
             raise PipelineError(self._located(error.dataset, str(error)), dataset=error.dataset) from error
-        flows = (replace(f, error=self._located(f.target, f.error)) if f.error else f for f in result.flows)
-        return replace(result, flows=tuple(flows))
+        explained = replace(result, flows=tuple(map(self._explained, result.flows)))
+        return with_breach_warnings(explained, self.plan, warehouse)
 
     def _declare(self, spark: "SparkSession") -> None:
         if self.plan is not None:
@@ -63,14 +66,25 @@ class Definition:
         if self.code is not None:
             self.code(spark)
 
+    def _explained(self, flow: FlowResult) -> FlowResult:
+        if self.plan and (advice := past_protection(self.plan, flow.target)):
+            warnings = (f"{each} {advice}" if RESET_ALLOWED in each else each for each in flow.warnings)
+            flow = replace(flow, warnings=tuple(warnings))
+        return replace(flow, error=self._located(flow.target, flow.error)) if flow.error else flow
+
     def _located(self, dataset: str | None, message: str) -> str:
-        origin = self.plan.origin_of(dataset) if self.plan and dataset else None
-        return f"{message.rstrip()}\nSee {origin}." if origin and str(origin) not in message else message
+        if self.plan is None:
+            return message
+        origin = self.plan.origin_of(dataset) if dataset else None
+        place = f"See {origin}." if origin and str(origin) not in message else None
+        return "\n".join(filter(None, (message.rstrip(), way_out(self.plan, dataset, message), place)))
 
 
 def _with_entry_settings(request: RunRequest) -> UpdateOptions:
     """An entry file that calls `declare_pipeline` takes from the configuration what the flags say."""
     settings = {"sdp_meta.env": request.env, "sdp_meta.groups": ",".join(request.groups), "layer": request.layer}
     settings |= {f"sdp_meta.var.{name}": value for name, value in request.variables.items()}
+    if request.options.discard_history and (request.options.full_refresh or request.options.full_refresh_tables):
+        settings[ALLOW_RESET] = EVERY_TABLE
     conf = {key: value for key, value in settings.items() if value}
     return replace(request.options, conf={**conf, **request.options.conf})

@@ -37,6 +37,7 @@ class SnapshotChanges(Keyed):
 
 class CdcSettings(Keyed):
     sequence_by: ColumnPaths = Field(min_length=1, description="The column that orders a key's events, or `a, b`.")
+    sequence_is_text: bool = Field(False, description="Text sorts rightly, even if it looks like `9` or `31/01/2025`.")
     apply_as_deletes: Sql | None = Field(None, description="Which events are deletes.")
     apply_as_truncates: Sql | None = Field(None, description="SCD 1: which events empty the table.")
     where: Sql | None = Field(None, description="A pruning hint. It is no filter: an event that breaks it is an error.")
@@ -81,6 +82,7 @@ class Strategy(Block):
     )
     key: Columns = Field((), description="`upsert`, `historize`: the columns that identify a row.")
     sequence_by: ColumnPaths = Field((), description="`upsert`: the column that orders a key's rows, or `a, b`.")
+    sequence_is_text: bool = Field(False, description="`upsert`: text sorts rightly, as for change events.")
     hash_columns: Columns = Field((), description="`historize`: only a change in these makes a version.")
     prefix: str = Field("_META", description="`historize`: the prefix of the validity columns.")
     valid_from_field: ColumnName = Field("valid_from", description="`historize`: follows the prefix and `_`.")

@@ -21,6 +21,7 @@ ERRORS = {
     "duplicate-transformation": "Two different transformations are for one table.",
     "no-quarantine-table": "Rows are to be quarantined, and no quarantine table is named.",
     "stream-over-updates": "A stream reads a table whose rows change.",
+    "stale-rows": "A table that is fed by a change feed would come to differ from its source.",
     "history-as-snapshot": "A snapshot reads every version of an SCD 2 table.",
     "unknown-column": "A key, sequence, select, filter or rule names a column that does not exist.",
     "duplicate-column": "A select gives two columns of one name.",
@@ -30,6 +31,8 @@ ERRORS = {
     "contract-mismatch": "A source, a transform and a contract do not fit each other.",
     "bad-migration": "The migrations do not form a chain, or cannot be rendered.",
     "pipeline-table": "A migration creates, alters or drops a table that the pipeline owns.",
+    "plain-secret": "An option or a path holds a credential.",
+    "unprotected-copy": "A check's table would show a masked key, and lacks a column that the mask needs.",
     "empty-selection": "The chosen group or layer has no entry.",
     "analysis": "Spark refused a flow, under `--deep`.",
 }
@@ -49,13 +52,11 @@ WARNINGS = {
     "never-deletes": "What look like full extracts are applied as change events.",
     "dropped-row-deletes": "A row that a rule removes from a snapshot is deleted from the table.",
     "tracked-load-column": "A file name or a load time makes SCD 2 versions.",
-    "reset-allowed": "Nothing protects history, or rows from an expiring source, against a full refresh.",
-    "unprotected-copy": "A quarantine or check table shows what the main table filters or masks.",
+    "reset-allowed": "Nothing protects rows from an expiring source against a full refresh.",
     "single-file": "Auto Loader is given one file, whose later versions it will not read.",
-    "plain-secret": "An option holds a password.",
 }
 NOTES = {"compat": "Databricks Labs SDP-META does something else with this, under `--compat`."}
 CODES = ERRORS | WARNINGS | NOTES
 
-# A custom transform, which only the pipeline knows of, may add columns.
-ACCEPTABLE_ERRORS = ("unknown-column",)
+# An entry may know better: a custom transform may add columns, a source may never change, a password may be a dummy.
+ACCEPTABLE_ERRORS = ("unknown-column", "stale-rows", "plain-secret")

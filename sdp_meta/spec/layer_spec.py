@@ -56,7 +56,7 @@ class LayerSpec(Block):
     table_path: Annotated[Path | None, _PER_ENV] = Field(None, description="Storage. Ignored under Unity Catalog.")
     table_comment: str | None = Field(None, description="The table's comment.")
     table_properties: Options = Field(
-        default_factory=dict, description="Table properties, such as `pipelines.reset.allowed`."
+        default_factory=dict, description="Table properties. For SCD 2, `pipelines.reset.allowed` is false if not set."
     )
     partition_columns: Columns = Field((), description="Partition columns.")
     cluster_by: Columns = Field((), description="Liquid clustering columns.")
@@ -95,7 +95,7 @@ class LayerSpec(Block):
     quarantine_table_partitions: Columns = Field((), description="Its partition columns.")
     quarantine_table_cluster_by: Columns = Field((), description="Its clustering columns.")
     quarantine_table_cluster_by_auto: bool = Field(False, description="Let Databricks choose them.")
-    quarantine_row_filter: RowFilter | None = Field(None, description="Its row filter. None is inherited.")
+    quarantine_row_filter: RowFilter | None = Field(None, description="Its row filter. The main table's if not set.")
 
     cdc_apply_changes: Cdc | None = Field(None, description="Apply the rows as change events.")
     cdc_apply_changes_flows: MultiSourceCdc | None = Field(None, description="Apply several change feeds.")

@@ -54,7 +54,8 @@ class Rehearsal:
         self.then = {case.name: self.values(case, case.then) for case in cases}
         chosen = [case for case in cases if case.refreshed]
         tables = [self.table(case, name) for case in chosen for name in case.refreshed]
-        self._succeed([self.entry(c, c.changed) for c in chosen], full_refresh_tables=tables, discard_history=True)
+        consent = {"conf": {"sdp_meta.allow_reset": ",".join(tables)}, "discard_history": True}
+        self._succeed([self.entry(c, c.changed) for c in chosen], full_refresh_tables=tables, **consent)
         self.refreshed = {case.name: self.values(case, case.refreshed) for case in chosen}
 
     def entry(self, case, entry):

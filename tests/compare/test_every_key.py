@@ -47,6 +47,7 @@ def events(base, prefix):
         ("sequence_by", "ts, amount", REFRESH),
         ("apply_as_deletes", "op = 'D'", NEW_ROWS),
         ("apply_as_truncates", "op = 'T'", NEW_ROWS),
+        ("sequence_is_text", True, NOTHING),
         ("where", "ts > 0", NEW_ROWS),
         ("column_list", ["id", "name"], NEW_ROWS),
         ("ignore_null_updates", True, NEW_ROWS),
@@ -185,11 +186,11 @@ CASES = [
         ("auto_expand", True, NOTHING),
         ("auto_shrink", True, NOTHING),
     ),
-    (
+    *within(
         e.BRONZE | {"bronze_strategy": {"type": "upsert", "key": "id", "sequence_by": "ts"}},
-        "bronze_strategy/sequence_by",
-        "amount",
-        REFRESH,
+        "bronze_strategy/",
+        ("sequence_by", "amount", REFRESH),
+        ("sequence_is_text", True, NOTHING),
     ),
     *within(
         e.HISTORIZE,
@@ -230,7 +231,7 @@ CASES = [
     (CHECKED, "silver_variance_checks/0/name", "other", LEAVES),
     *check({}, ("against", "x.z"), ("keys", ["name"]), ("columns", ["name"]), ("ignore_columns", ["op"])),
     *check(
-        {}, ("column_map", {"label": "name"}), ("ignore_case", True), ("ignore_blanks", True), ("include_extra", True)
+        {}, ("column_map", {"label": "name"}), ("ignore_case", True), ("ignore_blanks", True), ("include_extra", False)
     ),
     *check({}, ("include_values", True)),
     *check({}, ("ordered_arrays", True)),

@@ -16,6 +16,7 @@ SETTINGS = {"bronze_table_comment": "New", "bronze_table_properties": {"team": "
 SKIPPING = e.SILVER | {"silver_reader_options": {"skipChangeCommits": "true"}}
 PROTECTED = e.SCD2 | {"bronze_table_properties": {"pipelines.reset.allowed": "false"}}
 BACKFILLED = edited(e.APPENDING, {"bronze_append_flows/0/once": True})
+UPSERT = e.BRONZE | {"bronze_strategy": {"type": "upsert", "key": "id", "sequence_by": "ts"}}
 RULE = {"bronze_data_quality_expectations": {"expect_or_drop": {"positive": "amount > 0"}}}
 
 
@@ -88,6 +89,7 @@ CASES = [
     # Remedies. `settings`, `widened`, `column` and `renamed` hold more: clustering and an append flow, widening, a new
     # column, a new table.
     bronze("new_feed", e.SCD1, MOVED | {CDC + "flow_name": "second"}, NEW_ROWS, "b z"),
+    bronze("upsert_feed", UPSERT, {"bronze_append_flows": [e.files("moved", name="second_source")]}, SAFE, "c z"),
     bronze("feed_moved", e.SNAPSHOTS, {PATH: "/landing/continued"}, REFRESH, "a b c"),
     Case(
         "merging",
@@ -139,7 +141,7 @@ def test_a_refresh_breaks_the_stream_downstream_until_that_is_refreshed_too(rehe
 
 def test_history_goes_only_once_its_protection_is_lifted_and_consent_is_given(rehearsal):
     case = BY_NAME["column"]
-    lifted = edited(case.changed, {"bronze_table_properties": None})
+    lifted = edited(case.changed, {"bronze_table_properties": {"pipelines.reset.allowed": "true"}})
     assert e.changes(case.changed, lifted).blocking[0].loses_protection
 
     def refresh(entry, **consent):

@@ -166,9 +166,11 @@ def test_a_refresh_of_a_topic_says_that_messages_expire():
     assert table.consequences == ("Messages that the topic no longer keeps would be lost.",)
 
 
-@pytest.mark.parametrize("properties", [{}, {"pipelines.reset.allowed": "true"}])
-def test_lifting_the_protection_blocks(properties):
-    found = e.changes(e.SCD2 | {"bronze_table_properties": PROTECTED}, e.SCD2 | {"bronze_table_properties": properties})
+@pytest.mark.parametrize(
+    ("entry", "before", "after"), [(e.BRONZE, PROTECTED, {}), (e.SCD2, {}, {"pipelines.reset.allowed": "true"})]
+)
+def test_lifting_the_protection_blocks(entry, before, after):
+    found = e.changes(entry | {"bronze_table_properties": before}, entry | {"bronze_table_properties": after})
     assert [(table.verdict, table.loses_protection) for table in found.blocking] == [(SAFE, True)]
     assert found.acknowledging(["t"]).ok
 

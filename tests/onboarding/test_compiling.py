@@ -64,8 +64,9 @@ def test_strategies_become_native_flows(strategy, kind, mode, materialized):
 
 
 def test_a_change_feed_loses_its_pre_images():
-    entry = bronze(**delta("x.t"), bronze_reader_options={"readChangeFeed": True}, bronze_cdc_apply_changes=CDC)
-    assert plan_of(entry).views[0].query.steps[0] == Where(("_change_type <> 'update_preimage'",))
+    cdc = CDC | {"sequence_by": "_commit_version", "apply_as_deletes": "_change_type = 'delete'"}
+    entry = bronze(**delta("x.t"), bronze_reader_options={"readChangeFeed": True}, bronze_cdc_apply_changes=cdc)
+    assert plan_of(entry).views[0].query.steps[0] == Where(("_change_type IS DISTINCT FROM 'update_preimage'",))
 
 
 def test_secrets_are_held_by_scope_and_key():

@@ -9,7 +9,7 @@ CLASSIC = {
     "data_flow_group": "g",
     "source_format": "cloudFiles",
     "source_details": {"source_path_dev": "/in"},
-    "bronze_reader_options": {"cloudFiles.format": "csv"},
+    "bronze_reader_options": {"cloudFiles.format": "csv", "cloudFiles.schemaHints": "ts TIMESTAMP"},
     "bronze_database_dev": "lake.b",
     "bronze_table": "t",
     "bronze_database_quarantine_dev": "lake.b",
@@ -60,6 +60,14 @@ def test_a_key_without_its_suffix_is_honoured_and_listed():
         ({"bronze_cdc_apply_changes": CDC, "bronze_table_comment": "c"}, "drops the comment"),
         ({"bronze_cdc_apply_changes": CDC | {"once": "false"}}, "as text"),
         ({"bronze_cdc_apply_changes": CDC | {"apply_as_deletes": "gone"}, f"{RULES}_dev": "drop.json"}, "exempt"),
+        ({"bronze_cdc_apply_changes": CDC | {"scd_type": 2}}, "sdp_meta.allow_reset"),
+        ({"bronze_cdc_apply_changes": CDC | {"sequence_by": "version"}}, "sequence_is_text"),
+        ({"bronze_row_filter": "ROW FILTER f ON (id)"}, "every quarantined row"),
+        (
+            {"source_format": "delta", "source_details": TABLE}
+            | {"bronze_cdc_apply_changes": CDC | {"sequence_by": "_commit_version"}},
+            "the insert wins",
+        ),
         (with_metadata("False"), "keeps the column _metadata"),
         (with_metadata(True), "fails on a boolean"),
         ({"source_format": "delta", "source_details": TABLE | {"source_catalog_dev": "c"}}, "source's catalog"),
@@ -76,3 +84,9 @@ def test_a_key_without_its_suffix_is_honoured_and_listed():
 def test_each_difference_is_listed(keys, text):
     (note,) = notes(keys)
     assert text in note
+
+
+def test_a_schema_with_no_rescue_column_lists_what_now_stops_the_flow():
+    details = {"source_path_dev": "/in", "source_schema": "id INT"}
+    found = notes({"source_details": details, "bronze_reader_options": {"cloudFiles.format": "csv", "header": "true"}})
+    assert [text for text in ("makes NULL", "by position") if text in " ".join(found)] == ["makes NULL", "by position"]

@@ -18,7 +18,6 @@ from tests.onboarding.estates import (
     assert_finds,
     both,
     bronze,
-    finding,
     findings,
     snapshots,
 )
@@ -59,11 +58,8 @@ def reading(**options):
             "counts as deleted",
         ),
         (FILE_NAME_IN_SILVER, "tracked-load-column", "through file"),
-        (bronze(bronze_cdc_apply_changes=SCD2), "reset-allowed", "its history"),
-        (snapshots(bronze_strategy={"type": "historize", "key": "id"}), "reset-allowed", "bronze_table_properties"),
         (bronze(**TOPIC), "reset-allowed", "no longer holds"),
         (reading(**{"cloudFiles.cleanSource": "DELETE"}), "reset-allowed", "no longer holds"),
-        (bronze(bronze_row_filter="ROW FILTER f ON (id)", **QUARANTINE), "unprotected-copy", "inherits no row filter"),
         (bronze(source_details={"source_path": "/in/orders.csv"}), "single-file", "overwritten"),
         (reading(headers="true"), "misspelt-option", "Did you mean header?"),
         (reading(inferColumnTypes="true"), "misspelt-option", "cloudFiles.inferColumnTypes?"),
@@ -81,7 +77,8 @@ def test_a_trap_is_a_warning_that_an_entry_can_accept(entry, code, text):
         quarantining("amt >= 0 AND op IN ('I', 'U')", "amt IS NULL OR 0 > AMT OR op IS NULL OR op NOT IN ('I','U')"),
         quarantining("amt BETWEEN 0 AND 9", "NOT coalesce(amt >= 0 AND amt <= 9, false)"),
         quarantining("length(name) > 1", "(length(name) > 1) IS NOT TRUE"),
-        bronze(bronze_cdc_apply_changes=SCD2, bronze_table_properties={"pipelines.reset.allowed": True}),
+        bronze(bronze_cdc_apply_changes=SCD2),
+        bronze(**TOPIC, bronze_table_properties={"pipelines.reset.allowed": True}),
         FILE_NAME_IN_SILVER | {"silver_cdc_apply_changes": SCD2 | {"track_history_except_column_list": "file"}},
         reading(sep=";", escapeQuotes="true", comment="#", timeZone="UTC", **{"cloudFiles.maxFileAge": "90 days"}),
     ],
@@ -93,13 +90,6 @@ def test_the_remedy_is_silent(entry):
 def test_several_quarantine_rules_are_anded():
     found = findings(quarantining("id IS NOT NULL AND amt >= 0", "id IS NULL", "amt < 0"))
     assert [each.code for each in found] == ["quarantine-anded", "quarantine-overlap"]
-
-
-def test_a_password_is_reported_and_never_shown():
-    options = {"kafka.sasl.jaas.config": 'Login required password="dummy-word";'}
-    found = finding(bronze(**TOPIC | {"bronze_reader_options": options}, bronze_table_properties=PROTECTED))
-    assert found.code == "plain-secret"
-    assert "dummy-word" not in repr(found)
 
 
 PREDICATES = st.recursive(

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from sdp_meta.deploy.launcher.definition import ENTRY_FILE, VOLUME, ClassicCluster, Launch
+from sdp_meta.guards import ANSI_MODE
 
 Settings = dict[str, Any]
 
@@ -14,7 +15,7 @@ _ENVIRONMENT_VERSION = "5"
 
 
 def pipeline_settings(launch: Launch, group: str, *, user: str, wheel: str) -> Settings:
-    configuration = {"layer": "bronze_silver"}
+    configuration = {"layer": "bronze_silver", **ANSI_MODE}
     for layer in ("bronze", "silver"):
         configuration[f"{layer}.dataflowspecTable"] = f"{launch.database}.{layer}_dataflowspec"
         configuration[f"{layer}.group"] = group

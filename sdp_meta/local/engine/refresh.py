@@ -1,9 +1,12 @@
 """Which targets an update empties and fills anew."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from sdp_meta.local.api.declarations import Table, Target
+from sdp_meta.local.api.declarations import SnapshotFlow, Table, Target
 from sdp_meta.local.api.registry import Registry
+from sdp_meta.local.engine.analysis import Analysis, Step
+from sdp_meta.local.engine.flow_run import Pipeline
 from sdp_meta.local.options import UpdateOptions
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.session.shim import SessionShim
@@ -34,6 +37,34 @@ def targets_to_refresh(
             "hold comes back. Nothing was changed. If that history may go, add --discard-history."
         )
     return targets
+
+
+def check_protected_readers(pipeline: Pipeline, analysed: Mapping[Target, Step], refreshed: set[Target]) -> None:
+    """A refresh breaks the streams below it, and a protected table cannot be refreshed to mend its own."""
+    if not refreshed:
+        return
+    wider = Analysis(pipeline, refreshed)
+    wider.steps |= analysed
+    for table in filter(is_protected, pipeline.registry.flows_by_target()):
+        # A table that was not selected need have no input.
+        with suppress(PipelineError):
+            wider.analyse(table)
+        step = wider.steps.get(table)
+        if step and _streams(step) and (upstream := _upstream(step, wider.steps) & refreshed):
+            raise PipelineError(
+                f"[INVALID_RESETTABLE_DEPENDENCY] {table.name} has {RESET_ALLOWED}=false, and a full refresh of "
+                f"{', '.join(sorted(str(each.name) for each in upstream))} would break its stream for good. Nothing "
+                "was changed. Refresh only other tables, or lift that protection and refresh it too."
+            )
+
+
+def _streams(step: Step) -> bool:
+    is_streaming_table = step.writer is not None and step.writer.state.kind == "streaming table"
+    return is_streaming_table and not isinstance(step.runs[0].flow, SnapshotFlow)
+
+
+def _upstream(step: Step, steps: Mapping[Target, Step]) -> set[Target]:
+    return step.inputs.union(*(_upstream(steps[table], steps) for table in step.inputs))
 
 
 def _holds_history(shim: SessionShim, target: Target) -> bool:

@@ -19,7 +19,7 @@ from sdp_meta.local.engine.evaluation import OutsideQueries
 from sdp_meta.local.engine.execution import Execution, failure_of, result_of
 from sdp_meta.local.engine.failures import describe
 from sdp_meta.local.engine.flow_run import FlowRun, Pipeline
-from sdp_meta.local.engine.refresh import RESET_ALLOWED, is_protected, targets_to_refresh
+from sdp_meta.local.engine.refresh import RESET_ALLOWED, check_protected_readers, is_protected, targets_to_refresh
 from sdp_meta.local.engine.snapshot_flow import SnapshotFlowRun
 from sdp_meta.local.event_log import EventLog
 from sdp_meta.local.options import UpdateOptions
@@ -105,6 +105,7 @@ def _analysed(pipeline: Pipeline) -> tuple[dict[Target, Step], set[Target]]:
     for view in () if options.select else registry.views.values():
         if view not in analysis.read_views:
             analysis.analyse_view(view)
+    check_protected_readers(pipeline, analysis.steps, refreshed)
     return analysis.steps, refreshed
 
 

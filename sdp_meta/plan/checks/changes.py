@@ -16,7 +16,7 @@ _EXCLUSIVE = (
 )
 _STRATEGY_KEYS = {
     "key": ("upsert", "historize"),
-    "sequence_by": ("upsert",),
+    **dict.fromkeys(("sequence_by", "sequence_is_text"), ("upsert",)),
     **dict.fromkeys(("hash_columns", "prefix", "valid_from_field", "valid_to_field", "active_field"), ("historize",)),
 }
 

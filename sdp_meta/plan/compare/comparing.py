@@ -8,16 +8,18 @@ It sees the metadata and not the data: a column that no file declares, or a sour
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from graphlib import TopologicalSorter
 
+from sdp_meta.plan.compare.columns import REWRITE
 from sdp_meta.plan.compare.downstream import carried
 from sdp_meta.plan.compare.revision import Revision, Target
-from sdp_meta.plan.compare.settings import RESET_ALLOWED, is_protected
 from sdp_meta.plan.compare.targets import PIPELINE_WIDENING, TargetComparison
 from sdp_meta.plan.compare.verdicts import Changes, Finding, TableChange, Verdict
 from sdp_meta.plan.datasets import Sink, Table
 from sdp_meta.plan.queries import KafkaRead
 from sdp_meta.plan.reads import is_on
+from sdp_meta.plan.resets import ALLOW_RESET, RESET_ALLOWED, is_protected
 from sdp_meta.spec.diagnostics import listed
 
 
@@ -65,6 +67,8 @@ def _change(name: str, findings: list[Finding], before: Revision, after: Revisio
     old, new, verdict = before.targets.get(name), after.targets.get(name), findings[0].verdict
     origin = after.plan.origins[new.spec] if new else None
     loses_history = verdict >= Verdict.FULL_REFRESH and isinstance(old, Table) and old.scd_type == "2"
+    if isinstance(new, Table) and is_protected(new):  # The refresh would be refused, and with reason.
+        findings = [replace(each, remedy=None) if each.remedy == REWRITE else each for each in findings]
     return TableChange(
         name=name,
         findings=tuple(findings),
@@ -88,5 +92,7 @@ def _consequences(
         yield "A refresh leaves what a sink has sent, and sends every row again."
     elif any(isinstance(read, KafkaRead) for read in before.plan.sources_of(old)):
         yield "Messages that the topic no longer keeps would be lost."
-    if isinstance(new, Table) and is_protected(new):
+    if isinstance(new, Table) and new.protected_by_default:
+        yield f"Its history is protected, so that one update would need the setting {ALLOW_RESET}: {new.name}."
+    elif isinstance(new, Table) and is_protected(new):
         yield f"{RESET_ALLOWED}=false forbids the refresh, so it would have to be lifted for that one update."

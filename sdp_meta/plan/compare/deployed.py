@@ -13,11 +13,12 @@ from sdp_meta.plan.compare.verdicts import Changes
 from sdp_meta.plan.graph import Plan
 from sdp_meta.plan.loading import Planned, load_plan
 from sdp_meta.plan.naming import Naming
+from sdp_meta.spec.codes import ACCEPTABLE_ERRORS
 from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError, listed
 from sdp_meta.spec.documents import PathReader
 
-# These concern the whole, and leave every entry in the plan. A pipeline may well have been deployed with one.
-_HARMLESS = ("stream-over-updates", "duplicate-flow")
+# These leave every entry in the plan. A pipeline may well have been deployed with one.
+_HARMLESS = ("stream-over-updates", "duplicate-flow", *ACCEPTABLE_ERRORS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,8 @@ class FlowComparison:
         gone = [route for name, route in was.items() if name not in now]
         for name, route in now.items():
             if name in was:
-                yield from (*_source(was[name], route), *_once(was[name], route), *self._edited(was[name], route))
+                yield from _source(was[name], route, is_strategy=bool(self.after.plan.specs[new.spec].strategy))
+                yield from (*_once(was[name], route), *self._edited(was[name], route))
             elif twin := next((each for each in gone if overlap(each.read, route.read)), None):
                 gone.remove(twin)
                 yield from (_renamed(twin, route), *self._edited(twin, route))
@@ -91,13 +92,13 @@ def _renamed(old: Route, new: Route) -> Finding:
     return Finding(Verdict.REPLAYS_SOURCE, "flow-renamed", reason, f"Keep the name {old.flow.name}.")
 
 
-def _source(old: Route, new: Route) -> Findings:
+def _source(old: Route, new: Route, *, is_strategy: bool) -> Findings:
     if source_of(old.read) == source_of(new.read):
         return
     change = f"The source changes from {source_of(old.read)} to {source_of(new.read)}"
     if not isinstance(new.flow, SnapshotFlow):
         why = "the flow has had its one run" if _is_once(old.flow) else "the checkpoint belongs to the old one"
-        yield Finding(Verdict.FULL_REFRESH, "source-changed", f"{change}, and {why}.", _new_flow(old, new))
+        yield Finding(Verdict.FULL_REFRESH, "source-changed", f"{change}, and {why}.", _new_flow(new.flow, is_strategy))
     elif isinstance(old.read, TableRead) and isinstance(new.read, TableRead):
         reason = f"{change}. It is the next snapshot, so every key that it lacks is deleted."
         yield Finding(Verdict.NEW_ROWS_ONLY, "source-changed", reason)
@@ -109,11 +110,11 @@ def _source(old: Route, new: Route) -> Findings:
         yield Finding(Verdict.FULL_REFRESH, "source-changed", f"{change}, which counts versions otherwise.", NEW_TABLE)
 
 
-def _new_flow(old: Route, new: Route) -> str:
-    if isinstance(new.flow, TableFlow):
+def _new_flow(flow: Flow, is_strategy: bool) -> str:
+    if isinstance(flow, TableFlow) or is_strategy:  # Its own flow can have no other name.
         how = "Leave the source as it is, and add the new one as an append flow"
     else:
-        how = "Give the flow a new name" + (" (flow_name)" if isinstance(new.flow, CdcFlow) else "")
+        how = "Give the flow a new name" + (" (flow_name)" if isinstance(flow, CdcFlow) else "")
     return f"{how}. The table keeps its rows, and all that the new source holds is added, even what the old one had."
 
 

@@ -5,14 +5,8 @@ from sdp_meta.plan.compare.sources import changed_options, place_of, settings_of
 from sdp_meta.plan.compare.steps import described
 from sdp_meta.plan.compare.verdicts import PROTECTION_REMOVED, Finding, Findings, Verdict
 from sdp_meta.plan.datasets import Sink, Table
-from sdp_meta.plan.reads import option
+from sdp_meta.plan.resets import RESET_ALLOWED, is_protected
 from sdp_meta.spec.diagnostics import listed
-
-RESET_ALLOWED = "pipelines.reset.allowed"
-
-
-def is_protected(table: Table) -> bool:
-    return (option(table.properties, RESET_ALLOWED) or "").lower() == "false"
 
 
 def table_findings(old: Table, new: Table) -> Findings:
@@ -38,13 +32,19 @@ def _layout(old: Table, new: Table) -> Findings:
 
 def _properties(old: Table, new: Table) -> Findings:
     before, after = dict(old.properties), dict(new.properties)
-    if is_protected(old) and not is_protected(new) and not old.materialized:
+    if old.scd_type != new.scd_type and (old.protected_by_default or new.protected_by_default):
+        before, after = map(_without_protection, (old, new))  # It only follows from a change that has its own finding.
+    elif is_protected(old) and not is_protected(new) and not old.materialized:
         reason = f"{RESET_ALLOWED}=false is gone, so one click on full refresh would empty the table."
         remedy = "Keep the property. If a refresh is meant, put it back straight afterwards."
         yield Finding(Verdict.SAFE, PROTECTION_REMOVED, reason, remedy)
-        before, after = ({k: v for k, v in each.items() if k.lower() != RESET_ALLOWED} for each in (before, after))
+        before, after = map(_without_protection, (old, new))
     if changes := described(before, after):
         yield Finding(Verdict.SAFE, "properties-changed", f"Properties change ({changes}).")
+
+
+def _without_protection(table: Table) -> dict[str, str]:
+    return {key: value for key, value in table.properties.items() if key.lower() != RESET_ALLOWED}
 
 
 def _access(old: Table, new: Table) -> Findings:

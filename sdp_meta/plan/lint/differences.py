@@ -8,10 +8,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sdp_meta.plan import connections
+from sdp_meta.plan.change_feed import commit_order
+from sdp_meta.plan.compare.expressions import tokens_of
+from sdp_meta.plan.compare.revision import Revision
 from sdp_meta.plan.graph import Plan
 from sdp_meta.plan.keyed import load_columns
 from sdp_meta.plan.quality import exempt_events
-from sdp_meta.plan.reads import reads_snapshot_files, reads_table, sources_of
+from sdp_meta.plan.reads import option, reads_snapshot_files, reads_table, sources_of, strict_options
+from sdp_meta.plan.resets import ALLOW_RESET, RESET_ALLOWED
 from sdp_meta.spec.diagnostics import Diagnostic
 from sdp_meta.spec.entries import LoadedSpec
 from sdp_meta.spec.layer_spec import LayerSpec
@@ -32,10 +36,27 @@ def differences(specs: Sequence[LoadedSpec], plan: Plan) -> Iterator[Diagnostic]
         if loaded.origin.place and loaded.origin.place.path[:1] == ("flows",):
             message = "SDP-META 0.1.0 reads only a list of entries, with no defaults."
             yield Diagnostic("note", "compat", message, loaded.origin.file, 1)
-        for function in (_keys, _layout, _rules, _changes, _sources, _append_flows_and_sinks):
+        for function in (_keys, _layout, _protection, _rules, _changes, _sources, _append_flows_and_sinks):
             for at, theirs in function(loaded.spec, loaded.origin):
                 place = loaded.origin.keys.get(str(at[0])) if function is _keys else loaded.origin.at(*at)
                 yield loaded.origin.report("note", "compat", f"SDP-META 0.1.0 {theirs}.", place)
+    yield from _text_sequences(plan)
+
+
+def _text_sequences(plan: Plan) -> Iterator[Diagnostic]:
+    revision = Revision(plan)
+    for table in plan.tables:
+        spec, origin = plan.specs[table.spec], plan.origins[table.spec]
+        if table.role != "main" or spec.cdc is None or spec.cdc.sequence_is_text:
+            continue
+        shapes = [route.incoming for route in revision.routes(table).values()]
+        for path in spec.cdc.sequence_by:
+            if any((kind := shape.type_at(tokens_of(path))) and kind.name == "string" for shape in shapes):
+                message = (
+                    f"SDP-META 0.1.0 orders by the text of {path}, so that 9 beats 10. Here the flow stops at text "
+                    "that does not sort, unless sequence_is_text is set."
+                )
+                yield origin.report("note", "compat", message, origin.at("cdc_apply_changes", "sequence_by"))
 
 
 def _written(origin: Origin, *at: str | int) -> Any:
@@ -69,6 +90,14 @@ def _layout(spec: LayerSpec, origin: Origin) -> Differences:
         yield ("table_comment",), "drops the comment of a CDC or snapshot table. Here it is set"
 
 
+def _protection(spec: LayerSpec, origin: Origin) -> Differences:
+    keyed = spec.apply_changes_from_snapshot if spec.reads_snapshots else spec.cdc
+    if keyed and keyed.scd_type == "2" and option(spec.table_properties, RESET_ALLOWED) is None:
+        yield ("table",), f"lets a full refresh erase this history. Here {RESET_ALLOWED} is false: see {ALLOW_RESET}"
+    if spec.row_filter and spec.quarantine_table and not spec.quarantine_row_filter:
+        yield ("row_filter",), "shows every quarantined row to everyone. Here that table gets this row filter"
+
+
 def _rules(spec: LayerSpec, origin: Origin) -> Differences:
     rules, written = spec.rules, _written(origin, _RULES)
     if not isinstance(written, dict) or spec.quality_engine:
@@ -97,6 +126,9 @@ def _changes(spec: LayerSpec, origin: Origin) -> Differences:
         yield ("cdc_apply_changes", "sequence_by"), "rejects a list as sequence_by"
     if spec.cdc and spec.source_details.source_schema and (spec.cdc.column_list or load_columns(spec)):
         yield ("cdc_apply_changes",), "fixes the table's schema by the DDL alone, without metadata or column_list"
+    if spec.cdc and commit_order(spec, spec.cdc):
+        at = "cdc_apply_changes_flows" if spec.cdc_apply_changes_flows else "cdc_apply_changes"
+        yield (at, "sequence_by"), "lets a commit's delete tie with its insert. Here the insert wins, by a new sequence"
     if (snapshots := spec.apply_changes_from_snapshot) and spec.reads_snapshots:
         at = "apply_changes_from_snapshot"
         for key in ("except_column_list", "sequence_by", "apply_as_deletes"):
@@ -122,6 +154,11 @@ def _sources(spec: LayerSpec, origin: Origin) -> Differences:
                 (*at, "source_catalog"),
                 "ignores the source's catalog, and reads from the pipeline's. Here it applies",
             )
+        strict = strict_options(source)
+        if "mode" in strict:
+            yield at, "makes NULL of a value that does not fit. Here the flow stops, unless it rescues or has a mode"
+        if "enforceSchema" in strict:
+            yield at, 'takes CSV columns by position. Here the header must agree, unless enforceSchema is "true"'
         if reads_snapshot_files(source):
             yield at, "finds no snapshot files without a callback. Here they are found, unless a callback is given"
         unread = [key for key in details.connection if key not in (*connections.OWN_KEYS, *_READ_KAFKA_KEYS)]

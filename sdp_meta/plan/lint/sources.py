@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.plan.lint.columns import Column, Columns, by_name, from_ddl
 from sdp_meta.plan.naming import Naming
-from sdp_meta.plan.reads import Source, is_on, metadata_columns, option, reads_table, source_table_parts
+from sdp_meta.plan.reads import Source, is_on, metadata_columns, option, reads_table, rescued_column, source_table_parts
 from sdp_meta.platform_columns import CHANGE_FEED, KAFKA_RECORD
 from sdp_meta.spec.ddl import DataType, parse_schema
 
@@ -46,9 +46,7 @@ def _files(source: Source) -> Columns:
     added = [Column(name, describes_load=True) for name in metadata_columns(source)]
     if schema is None:
         return Columns(by_name(added), "the source", inferred=True)
-    rescued = option(options, "cloudFiles.rescuedDataColumn") or option(options, "rescuedDataColumn")
-    if option(options, "cloudFiles.schemaEvolutionMode") == "rescue":
-        rescued = rescued or "_rescued_data"
+    rescued = rescued_column(source)
     columns = from_ddl(schema) + ([Column(rescued, _STRING)] if rescued else [])
     folders = [
         Column(name.strip()) for name in (option(options, "cloudFiles.partitionColumns") or "").split(",") if name

@@ -96,7 +96,7 @@ class TableTrace:
         for key in _OF_STORED:
             self.check.names(getattr(keyed, key, ()), stored, self._at(key))
         if keyed.scd_type == "1":
-            return stored
+            return stored.without(_HISTORY)
         self._tracked_load_columns(stored, keyed)
         added = validity_columns(self.spec.strategy) if self.spec.strategy else _HISTORY
         return stored.without(_HISTORY).adding(map(Column, added))
@@ -107,7 +107,10 @@ class TableTrace:
         names = [column.name for column in candidates.known.values() if column.describes_load]
         if names and not keyed.track_history_column_list:
             remedy = "Set hash_columns" if self.spec.strategy else "Add to track_history_except_column_list"
-            message = f"A row that is sent again unchanged gets a new version, through {', '.join(names)}. {remedy}."
+            message = (
+                f"A row that is sent again unchanged gets a new version, through {', '.join(names)}. {remedy}, before "
+                "the table has rows: afterwards that needs a full refresh."
+            )
             self.check.found.append(self.check.origin.warning("tracked-load-column", message, *self._at("scd_type")))
 
     def _layout(self) -> None:

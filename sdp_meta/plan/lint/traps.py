@@ -1,24 +1,23 @@
 """Settings that run without an error, and then lose, leak or garble data."""
 
 import re
-from collections.abc import Mapping
 
 from sdp_meta.plan.checks.findings import CHANGE_FIELDS, QUALITY_FIELDS, SOURCE_FIELDS, Findings, SpecCheck
+from sdp_meta.plan.checks.streams import as_snapshots
 from sdp_meta.plan.datasets import SnapshotFlow
 from sdp_meta.plan.graph import Plan
-from sdp_meta.plan.keyed import cdc_settings, keys_of, snapshot_settings
+from sdp_meta.plan.keyed import cdc_settings, snapshot_settings
 from sdp_meta.plan.lint import sql
 from sdp_meta.plan.lint.options import misspelt_options
 from sdp_meta.plan.naming import Naming
 from sdp_meta.plan.quality import contract_action
 from sdp_meta.plan.reads import is_on, metadata_columns, option, sources_of
+from sdp_meta.plan.resets import RESET_ALLOWED
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.origin import Origin
 
-RESET_ALLOWED = "pipelines.reset.allowed"
 _QUARANTINE = ("data_quality_expectations", "expect_or_quarantine")
 _ONE_FILE = re.compile(r"[^*?{\[]*\.(csv|tsv|txt|json|jsonl|xml)(\.\w{2,4})?", re.IGNORECASE)
-_PASSWORD_OPTION = re.compile(r"password$|jaas\.config$|secret(Access)?Key$|clientSecret$|connectionString$", re.I)
 
 
 def _copied_quarantine(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
@@ -79,25 +78,12 @@ def _reset_protection(spec: LayerSpec, origin: Origin, naming: Naming) -> Findin
         or (option(source.reader_options, "cloudFiles.cleanSource") or "off").lower() != "off"
         for source, _ in sources_of(spec)
     )
-    if expires or (keyed and keyed.scd_type == "2"):
-        loss = "the rows that its source no longer holds" if expires else "its history"
+    if expires and not (keyed and keyed.scd_type == "2"):
         message = (
-            f"One full refresh of {spec.table} can destroy {loss}. "
+            f"One full refresh of {spec.table} can destroy the rows that its source no longer holds. "
             f'Add {RESET_ALLOWED}: "false" to {spec.key_name("table_properties")}, or "true" if that is fine.'
         )
         yield origin.warning("reset-allowed", message, "table")
-
-
-def _unprotected_copies(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
-    if spec.row_filter and spec.quarantine_table and not spec.quarantine_row_filter:
-        message = f"The quarantine table inherits no row filter. Set {spec.key_name('quarantine_row_filter')}."
-        yield origin.warning("unprotected-copy", message, "row_filter")
-    masked = {name.lower() for name in spec.column_masks}
-    for index, check in enumerate(spec.variance_checks):
-        shows_masked = masked and (check.include_values or masked & {*map(str.lower, check.keys or keys_of(spec))})
-        if shows_masked or (spec.row_filter and check.include_values):
-            message = f"The tables of the check {check.name} hold values that this table masks or filters."
-            yield origin.warning("unprotected-copy", message, "variance_checks", index)
 
 
 def _sources(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
@@ -112,17 +98,6 @@ def _sources(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
             yield origin.warning("single-file", message, *path, "source_details", "source_path")
         for name, message in misspelt_options(options):
             yield origin.warning("misspelt-option", message, *path, "reader_options", name)
-        yield from _passwords(options, origin, *path, "reader_options")
-        yield from _passwords(details.connection, origin, *path, "source_details")
-    for index, sink in enumerate(spec.sinks):
-        yield from _passwords(sink.options, origin, "sinks", index, "options")
-
-
-def _passwords(options: Mapping[str, str], origin: Origin, *at: str | int) -> Findings:
-    for name in filter(_PASSWORD_OPTION.search, options):
-        if not name.endswith("jaas.config") or re.search("password|secret", options[name], re.IGNORECASE):
-            message = f"{name} holds a secret as plain text, which the spec tables would store. Use a secret scope."
-            yield origin.warning("plain-secret", message, *at, name)
 
 
 def across_tables(plan: Plan) -> Findings:
@@ -132,9 +107,9 @@ def across_tables(plan: Plan) -> Findings:
         is_chosen = spec.transforms or spec.snapshot_delivery or "__END_AT" in filters or "__START_AT" in filters
         for name in () if is_chosen or "__START_AT" in table.keys else plan.upstream_of(table):
             if (upstream := plan.tables_by_name.get(name)) and upstream.scd_type == "2":
+                remedy = as_snapshots(spec, spec, upstream)
                 message = (
-                    f"{name} keeps history, so its first changed row gives this snapshot a duplicate key. "
-                    "Add where_clause: __END_AT IS NULL."
+                    f"{name} keeps history, so its first changed row gives this snapshot a duplicate key. {remedy}."
                 )
                 yield plan.origins[table.spec].error("history-as-snapshot", message, "table")
 
@@ -144,6 +119,5 @@ CHECKS = (
     SpecCheck(_sequence),
     SpecCheck(_dropped_from_snapshots, CHANGE_FIELDS),
     SpecCheck(_reset_protection, ("table_properties",)),
-    SpecCheck(_unprotected_copies, ("quarantine_row_filter",)),
     SpecCheck(_sources, SOURCE_FIELDS),
 )

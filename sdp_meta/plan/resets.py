@@ -1,0 +1,50 @@
+"""Protection against a full refresh, which rebuilds only the history that a source still holds."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.names import fits
+from sdp_meta.plan.datasets import Table
+from sdp_meta.plan.graph import Plan
+from sdp_meta.plan.reads import option
+
+RESET_ALLOWED = "pipelines.reset.allowed"
+ALLOW_RESET = "sdp_meta.allow_reset"
+EVERY_TABLE = "*"
+
+
+def is_protected(table: Table) -> bool:
+    return (option(table.properties, RESET_ALLOWED) or "").lower() == "false"
+
+
+def with_default_protection(table: Table) -> Table:
+    if table.scd_type != "2" or option(table.properties, RESET_ALLOWED) is not None:
+        return table
+    return replace(table, properties={**table.properties, RESET_ALLOWED: "false"}, protected_by_default=True)
+
+
+def allowing_reset(plan: Plan, names: Iterable[str]) -> Plan:
+    """The plan without the default protection of these tables. What an entry itself says still holds."""
+    lifted = {table for name in names for table in _meant(plan, name)}
+    tables = (
+        replace(table, properties={**table.properties, RESET_ALLOWED: "true"}) if table.name in lifted else table
+        for table in plan.tables
+    )
+    return replace(plan, tables=tuple(tables)) if lifted else plan
+
+
+def _meant(plan: Plan, name: str) -> list[str]:
+    """The table behind `historize` also goes by the name of the view over it."""
+    protected = [table for table in plan.tables if table.protected_by_default]
+    if name == EVERY_TABLE:
+        return [table.name for table in protected]
+    named = [table for table in plan.tables if fits(table.name, name.replace("`", ""))]
+    if not named:
+        advice = did_you_mean(name, [each for table in protected for each in (table.name, table.name.split(".")[2])])
+        raise SdpMetaError(f"{ALLOW_RESET} names {name}, which is no table of this pipeline.{advice}")
+    specs = {table.spec for table in named if table.role in ("main", "history")}
+    meant = [table.name for table in protected if table.spec in specs]
+    if len(meant) > 1:
+        raise SdpMetaError(f"In {ALLOW_RESET}, {name} may be {' or '.join(meant)}. Give the full name.")
+    return meant

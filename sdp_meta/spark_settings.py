@@ -1,0 +1,32 @@
+"""A pipeline's `configuration`, which Spark holds among its own settings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sdp_meta.errors import is_spark_error
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@dataclass(frozen=True)
+class SparkSettings:
+    spark: SparkSession
+
+    def raw(self, key: str) -> str | None:
+        try:
+            return self.spark.conf.get(key, None)
+        except Exception as error:
+            # Serverless raises this for a key that is not set, in spite of the default.
+            if is_spark_error(error) and "CONFIG_NOT_AVAILABLE" in str(error):
+                return None
+            raise
+
+    def text(self, key: str) -> str | None:
+        return (self.raw(key) or "").strip() or None
+
+    def items(self, key: str) -> list[str]:
+        items = (item.strip().strip("'\"") for item in (self.text(key) or "").split(","))
+        return [item for item in items if item]
