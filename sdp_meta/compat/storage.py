@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sdp_meta.errors import SdpMetaError, is_spark_error, reason
-from sdp_meta.mounts import is_remote
+from sdp_meta.mounts import is_remote, read_metadata
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 def read_bytes(spark: SparkSession, path: str) -> bytes:
     """Workspace files, and on most compute volumes, are ordinary files. Only Spark reaches the rest."""
     if not is_remote(path) or os.path.exists(path):
-        return Path(path).read_bytes()
+        return read_metadata(path)
     if path.rpartition("/")[2].startswith(("_", ".")):
         raise SdpMetaError(f"Spark does not read {path}, since its name starts with '_' or '.'. Rename it.")
     try:

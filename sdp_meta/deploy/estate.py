@@ -12,7 +12,7 @@ from sdp_meta.deploy.targets import Target, placeholder_references, target_of
 from sdp_meta.migrations import MigrationError, history, table_changes
 from sdp_meta.mounts import Mounts, is_remote
 from sdp_meta.spec import LoadedSpec, Onboarding
-from sdp_meta.spec.diagnostics import errors_in
+from sdp_meta.spec.diagnostics import capped, errors_in, once_each
 from sdp_meta.spec.placeholders import fill
 
 _WHERE_VALUES_COME_FROM = "In a deployment a placeholder is the bundle's variable, schema or volume of that name."
@@ -65,7 +65,7 @@ def _checked(target: Target, onboarding: Onboarding, migrations_dir: Path | None
     # A value that only a workspace knows stands for itself.
     values = {name: name for name in placeholder_references(target.settings)} | target.placeholders
     resolved = onboarding.resolve(target.env, values)
-    problems = [str(error) for error in errors_in(resolved.diagnostics)]
+    problems = [str(error) for error in capped(once_each(errors_in(resolved.diagnostics)))]
     try:
         if migrations_dir:
             table_changes(migrations_dir, catalog=values["catalog"], schema=values["schema"], variables=values)

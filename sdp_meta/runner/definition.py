@@ -14,7 +14,6 @@ from sdp_meta.report.breaches import with_breach_warnings
 from sdp_meta.runner.request import RunRequest
 from sdp_meta.runner.ways_out import past_protection, way_out
 from sdp_meta.spec import Diagnostic
-from sdp_meta.spec.documents import local_reader
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -42,7 +41,7 @@ class Definition:
             request.onboarding_files,
             env=request.env,
             variables=request.variables,
-            read=local_reader(request.mounts),
+            read=request.mounts.read_bytes,
             groups=request.groups,
             layer=request.layer,
             naming=Naming(catalog=request.catalog, schema=request.schema),

@@ -4,8 +4,8 @@ ERRORS = {
     "missing-file": "A file does not exist.",
     "unreadable-file": "A file is not UTF-8, has an unknown extension, or is remote with no `--mount`.",
     "syntax": "A file is not valid JSON or YAML.",
-    "limit": "A file passes a limit on size, nesting or aliases.",
-    "bad-shape": "A file is neither a list of entries nor a map of `defaults` and `flows`.",
+    "limit": "A file passes a limit on size, entries, nesting or aliases; or a list of findings is cut short.",
+    "bad-shape": "A file is not of the kind that it is given as: a data file, say.",
     "unknown-env": "No key is for the chosen environment, or none was chosen.",
     "unset-variable": "A placeholder has no value.",
     "misspelt-key": "A key is nearly a real one.",
@@ -37,9 +37,9 @@ ERRORS = {
     "analysis": "Spark refused a flow, under `--deep`.",
 }
 WARNINGS = {
-    "unknown-key": "A key is not in the format.",
-    "ignored-key": "A key does nothing where it stands.",
-    "repeated-key": "A map sets a key twice.",
+    "unknown-key": "A key is not in the format. Among rules, or if it sounds like a filter or a select, an error.",
+    "ignored-key": "A key does nothing where it stands. For an empty rule, mask, filter or rules file, an error.",
+    "repeated-key": "A map sets a key twice. If a rule, mask, filter or entry would be lost, an error.",
     "layer-skipped": "An entry declares fewer tables than it seems to.",
     "environment-gap": "Rules or a catalog are set for other environments only. For a transformation, an error.",
     "needs-callback": "Only a snapshot callback can read the source.",

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sdp_meta.errors import SdpMetaError, reason
-from sdp_meta.mounts import MAX_FILE_BYTES, Mounts, is_remote
+from sdp_meta.mounts import MAX_FILE_BYTES, is_remote
 from sdp_meta.spec.file_kinds import IS_IT_DATA, FileKind
 from sdp_meta.spec.json_text import JsonText, parse_json
 from sdp_meta.spec.limits import UnreadableTextError
@@ -95,10 +95,6 @@ def _folder_of(file: str) -> tuple[str, str]:
 
 def absolute(path: str) -> str:
     return path if is_remote(path) or _ROOTED.match(path) else os.path.abspath(path)
-
-
-def local_reader(mounts: Mounts) -> PathReader:
-    return mounts.read_bytes
 
 
 def read_text(path: str, read: PathReader) -> str:

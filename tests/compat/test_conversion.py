@@ -22,6 +22,7 @@ SAMPLES = [
     ["b", "a"],
     {"b": "lab.sec.f", "kafka.a": "x"},
     True,
+    False,
     2,
 ]
 # Keys whose values no general sample fits.

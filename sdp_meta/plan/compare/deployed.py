@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sdp_meta.errors import SdpMetaError
-from sdp_meta.mounts import Mounts
+from sdp_meta.mounts import Mounts, read_metadata
 from sdp_meta.plan.compare.baseline import Baseline
 from sdp_meta.plan.compare.comparing import compare
 from sdp_meta.plan.compare.revision import Revision
@@ -14,11 +14,11 @@ from sdp_meta.plan.graph import Plan
 from sdp_meta.plan.loading import Planned, load_plan
 from sdp_meta.plan.naming import Naming
 from sdp_meta.spec.codes import ACCEPTABLE_ERRORS
-from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError, listed
+from sdp_meta.spec.diagnostics import Diagnostic, OnboardingError, capped, listed, once_each
 from sdp_meta.spec.documents import PathReader
 
 # These leave every entry in the plan. A pipeline may well have been deployed with one.
-_HARMLESS = ("stream-over-updates", "duplicate-flow", *ACCEPTABLE_ERRORS)
+_HARMLESS = ("stream-over-updates", "duplicate-flow", "ignored-key", "repeated-key", "unknown-key", *ACCEPTABLE_ERRORS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +68,7 @@ def _of_groups(errors: list[Diagnostic], groups: Sequence[str]) -> list[Diagnost
 
 def _deployed_plan(baseline: Baseline, project: Project, groups: Sequence[str]) -> tuple[Plan, list[str]]:
     def read(path: str) -> bytes:
-        return baseline.counterpart(Path(project.mounts.resolve(path))).read_bytes()
+        return read_metadata(str(baseline.counterpart(Path(project.mounts.resolve(path)))))
 
     pairs = zip(project.files, project.paths, strict=True)
     files, notes = [file for file, path in pairs if baseline.counterpart(path).exists()], []
@@ -84,7 +84,7 @@ def _deployed_plan(baseline: Baseline, project: Project, groups: Sequence[str]) 
         return planned.plan, [f"None of the files is in {baseline.name}, so every table counts as new."]
     if faults := _faults(planned, groups):
         advice = f"The files in {baseline.name} have errors. Compare against the revision that is really deployed."
-        raise SdpMetaError("\n".join([advice, *map(str, faults)]))
+        raise SdpMetaError("\n".join([advice, *map(str, capped(once_each(faults)))]))
     return planned.plan, notes
 
 
