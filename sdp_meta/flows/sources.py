@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.streaming import DataStreamReader
 
+from sdp_meta.flows.auto_loader import stream_files
 from sdp_meta.flows.backfill import read_files_once
 from sdp_meta.flows.connections import connection_options
 from sdp_meta.plan.queries import FileRead, KafkaRead, TableRead
@@ -18,9 +19,7 @@ def reader(spark: SparkSession, *, streaming: bool) -> DataFrameReader | DataStr
 def read_files(spark: SparkSession, read: FileRead) -> DataFrame:
     if not read.streaming:
         return read_files_once(spark, read)
-    auto_loader = spark.readStream.format("cloudFiles").options(**read.options)
-    rows = (auto_loader.schema(read.schema) if read.schema else auto_loader).load(read.path)
-    return with_metadata(rows, read.metadata)
+    return with_metadata(stream_files(spark, read), read.metadata)
 
 
 def with_metadata(rows: DataFrame, columns: Mapping[str, str]) -> DataFrame:

@@ -1,6 +1,7 @@
 """Values that Spark would read, or order, as other values. ANSI mode is off, as it may be on serverless."""
 
 import json
+from decimal import Decimal
 
 import pytest
 
@@ -10,11 +11,16 @@ from tests.flows.estate import bronze, files, silver
 HEADER = {"header": True}
 RESCUE = {"rescuedDataColumn": "_rescued_data"}
 PAID = "id int, paid int, reserve int"
+MONEY, NAMES = "id int, paid decimal(8,2), reserve int", "id string, name string"
 FILES = {
     "word": "id,paid,reserve\n1,n/a,3\n",
     "swapped": "id,reserve,paid\n1,3,2\n",
     "renamed": "a,b,c\n1,2,3\n",
     "corrected": "id,paid,reserve\n1,2\n",
+    "comma": "id;paid;reserve\n1;12,50;3\n",
+    "rescued_comma": "id;paid;reserve\n1;12,50;x\n2;1,200.50;3\n",
+    "windows": "id,name\n1,Müller\n".encode("cp1252"),
+    "headed": "id,name\n1,Müller\n",
     "json": '{"id": 1, "paid": "n/a", "reserve": 3}',
 }
 ORDERED = {"numbers": ("9", "10"), "dates": ("31/01/2025", "01/02/2025"), "iso": ("2025-01-31T09:00Z", "2025-02-01")}
@@ -33,6 +39,10 @@ def cast(name, sql):
 LOGS = [bronze(name, files(name, EVENT)) for name in ORDERED]
 AS_WRITTEN = [
     *map(csv, ("word", "swapped", "renamed", "corrected")),
+    csv("comma", MONEY, sep=";"),
+    csv("rescued_comma", None, sep=";", **{"cloudFiles.schemaHints": MONEY}),
+    csv("windows", NAMES),
+    bronze("headed", files("headed", NAMES, "csv")),
     bronze("json", files("json", PAID)),
     *LOGS,
     silver("numbers", "numbers", cdc_apply_changes=CDC),
@@ -48,6 +58,9 @@ MENDED = [
     csv("swapped", **RESCUE),
     csv("renamed", enforceSchema="true"),
     csv("corrected"),
+    csv("comma", MONEY, sep=";", locale="de-DE"),
+    csv("windows", NAMES, encoding="ISO-8859-1"),
+    csv("headed", NAMES),
     bronze("json", files("json", PAID, options={"mode": "PERMISSIVE"})),
     *LOGS,
     cast("numbers", "CAST(seq AS BIGINT)"),
@@ -82,6 +95,7 @@ def runs(tmp_path_factory):
         ("word", "rescuedDataColumn", None),
         ("json", "rescuedDataColumn", None),
         ("corrected", "Correct the file", 2),
+        ("comma", "cannot hold '12,50'", Decimal("12.50")),
         ("swapped", "to match columns by name", 2),
         ("renamed", 'enforceSchema: "true"', 2),
     ],
@@ -90,6 +104,20 @@ def test_a_file_that_does_not_fit_stops_its_flow_and_each_way_out_needs_no_refre
     error, (row,) = (each[f"bronze.{name}"] for each in runs)
     assert "first.txt" in error and advice in error
     assert (row["id"], row["paid"], row["reserve"]) == (1, paid, 3)
+
+
+@pytest.mark.parametrize(("name", "advice"), [("windows", "option encoding"), ("headed", "option header")])
+def test_text_that_is_not_as_written_stops_its_flow_until_an_option_says_how_it_is(runs, name, advice):
+    error, rows = (each[f"bronze.{name}"] for each in runs)
+    assert "first.txt" in error and advice in error
+    assert rows == [{"id": "1", "name": "Müller"}]
+
+
+def test_a_decimal_comma_is_rescued_beside_other_values(runs):
+    bad, good = runs[0]["bronze.rescued_comma"]
+    rescued = json.loads(bad["_rescued_data"])
+    assert (bad["paid"], rescued["paid"], rescued["reserve"]) == (None, "12,50", "x")
+    assert (good["paid"], good["_rescued_data"]) == (Decimal("1200.50"), None)
 
 
 def test_a_rescued_value_is_kept(runs):

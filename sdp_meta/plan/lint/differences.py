@@ -159,6 +159,9 @@ def _sources(spec: LayerSpec, origin: Origin) -> Differences:
             yield at, "makes NULL of a value that does not fit. Here the flow stops, unless it rescues or has a mode"
         if "enforceSchema" in strict:
             yield at, 'takes CSV columns by position. Here the header must agree, unless enforceSchema is "true"'
+        is_csv = (option(source.reader_options, "cloudFiles.format") or "").lower() == "csv"
+        if is_csv and "decimal" in (details.source_schema or "").lower():
+            yield at, "reads 12,50 as 1250, and rounds to a DECIMAL's scale. Here such a value does not fit"
         if reads_snapshot_files(source):
             yield at, "finds no snapshot files without a callback. Here they are found, unless a callback is given"
         unread = [key for key in details.connection if key not in (*connections.OWN_KEYS, *_READ_KAFKA_KEYS)]

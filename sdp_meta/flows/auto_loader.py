@@ -1,0 +1,86 @@
+"""A stream of files. Where Auto Loader has no option that stops a misreading of CSV or XML, the query does."""
+
+import re
+from dataclasses import replace
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import DecimalType, StringType, StructField
+
+from sdp_meta.files.dialect import named_options
+from sdp_meta.files.source import message, misfit_message
+from sdp_meta.files.values import Converter, every
+from sdp_meta.guards import stop_if
+from sdp_meta.names import quote, sql_string
+from sdp_meta.plan.queries import FileRead
+from sdp_meta.spec.ddl import Column, DataType, parse_schema
+
+_HINTS = "cloudfiles.schemahints"
+
+
+def stream_files(spark: SparkSession, read: FileRead) -> DataFrame:
+    options, schema = named_options(read.options), read.schema
+    file_format = options["cloudfiles.format"].lower()
+    declared = _declared_columns(schema or options.get(_HINTS, "")) if file_format in ("csv", "xml") else ()
+    # Spark takes the commas out of a decimal, so that 12,50 is 1250. Such columns are read as text.
+    decimals = [column for column in declared if column.type.name.startswith("decimal")]
+    given = dict(read.options)
+    if decimals:
+        as_text = ", ".join(
+            (replace(each, type=DataType("string")) if each in decimals else each).ddl() for each in declared
+        )
+        given |= {name: as_text for name in given if name.lower() == _HINTS and not schema}
+        schema = schema and as_text
+    auto_loader = spark.readStream.format("cloudFiles").options(**given)
+    rows = (auto_loader.schema(schema) if schema else auto_loader).load(read.path)
+    if file_format == "csv":
+        rows = rows.where(every(_csv_guards(rows, options, declared if schema else ())))
+    return _with_decimals(rows, decimals, options, read.rescued_column) if decimals else rows
+
+
+def _declared_columns(ddl: str) -> tuple[Column, ...]:
+    try:
+        return parse_schema(ddl)
+    except ValueError:  # A hint may name a path inside a column.
+        return ()
+
+
+def _csv_guards(rows: DataFrame, options: dict[str, str], columns: tuple[Column, ...]) -> list[str]:
+    guards = []
+    texts = [quote(name) for name, kind in rows.dtypes if kind == "string"]
+    if texts and "encoding" not in options:
+        is_garbled = f"contains(concat_ws('', {', '.join(texts)}), '\\ufffd')"
+        way_out = "Save it as UTF-8, or set the reader option encoding. If U+FFFD is really in it, set that to UTF-8."
+        guards.append(stop_if(is_garbled, message(f"it is not UTF-8. {way_out}")))
+    names = [column.name for column in columns if quote(column.name) in texts]
+    if len(names) > 1 and "header" not in options:
+        is_header = every([f"lower({quote(name)}) = {sql_string(name.lower())}" for name in names])
+        guards.append(stop_if(is_header, message('a header is read as a row. Set the reader option header to "true".')))
+    return guards
+
+
+def _with_decimals(rows: DataFrame, decimals: list[Column], options: dict[str, str], rescued: str | None) -> DataFrame:
+    """A value that does not fit goes the way of any other: to the rescued column, or as the mode says."""
+    converter, mode = Converter(options, nulls_misfits=True), options.get("mode", "").upper()
+    types = {column.name: _decimal(column.type) for column in decimals}
+    parsed = {name: converter.convert(quote(name), StringType(), kind) for name, kind in types.items()}
+    all_fit = every([each.fits for each in parsed.values()])
+    if rescued:
+        misfits = (f"{sql_string(name)}, IF({each.fits}, NULL, {quote(name)})" for name, each in parsed.items())
+        added = f"to_json(named_struct({', '.join(misfits)}), map('ignoreNullFields', 'true'))"
+        earlier = f"coalesce({quote(rescued)}, to_json(named_struct('_file_path', _metadata.file_path)))"
+        both = f"concat(left({added}, length({added}) - 1), ',', substr({earlier}, 2))"
+        rows = rows.withColumn(rescued, F.expr(f"IF({all_fit}, {quote(rescued)}, {both})"))
+    elif mode == "DROPMALFORMED":
+        rows = rows.where(all_fit)
+    elif mode != "PERMISSIVE":
+        texts = {name: misfit_message(StructField(name, StringType()), kind, converter) for name, kind in types.items()}
+        rows = rows.where(every([stop_if(f"NOT ({each.fits})", texts[name]) for name, each in parsed.items()]))
+    for column in decimals:
+        rows = rows.withColumn(column.name, F.expr(parsed[column.name].value))
+        rows = rows.withMetadata(column.name, {"comment": column.comment}) if column.comment else rows
+    return rows
+
+
+def _decimal(kind: DataType) -> DecimalType:
+    return DecimalType(*map(int, re.findall(r"\d+", kind.name)))
