@@ -1,6 +1,5 @@
 """A migrations folder in either layout: one chain of files, or a subfolder for each of two chains."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,8 +7,6 @@ from sdp_meta.errors import did_you_mean
 from sdp_meta.migrations.chain import chain_problems, oldest_first
 from sdp_meta.migrations.errors import MigrationError
 from sdp_meta.migrations.files import ALL_SPARK, DBR_ONLY, Migration, parse_migration, read_text
-
-log = logging.getLogger(__name__)
 
 # In the order in which the chains run.
 SUBFOLDERS = {DBR_ONLY: "dbr_only_migrations", ALL_SPARK: "all_spark_migrations"}
@@ -39,10 +36,12 @@ def inspect_folder(folder: Path) -> tuple[list[Migration], list[str]]:
 
 
 def inspect_chain(folder: Path, chain: str) -> tuple[list[Migration], list[str]]:
-    migrations, problems = [], []
-    for path in folder.glob("*.SQL"):
-        if path.suffix != ".sql":
-            log.warning("%s is ignored: a migration's name ends in lower-case .sql", path)
+    migrations = []
+    problems = [
+        f"{path} would never run: a migration's name ends in lower-case .sql. Rename it, or move it away."
+        for path in sorted(folder.glob("[!.]*.[sS][qQ][lL]"))
+        if path.suffix != ".sql"
+    ]
     for path in _sql_files(folder):
         try:
             migrations.append(parse_migration(path, chain, read_text(path)))

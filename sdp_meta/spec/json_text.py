@@ -68,13 +68,22 @@ def parse_json(text: str) -> JsonText | YamlText:
     except json.JSONDecodeError as error:
         if text[error.pos : error.pos + 1] == "'":
             return parse_yaml(text)  # Spark's JSON reader takes single quotes, so existing files have them.
-        message = f"Not valid JSON: {error.msg} (column {error.colno})."
-        if error.msg == "Extra data":
-            message += f" The file must be one list or object, not one to a line. {IS_IT_DATA}"
+        message = f"Not valid JSON: {error.msg} (column {error.colno}).{_advice(error)}"
         raise UnreadableTextError(message, line=error.lineno) from None
     if text.count("[") + text.count("{") > MAX_NESTING:
         _check_nesting(parsed.data)
     return parsed
+
+
+def _advice(error: json.JSONDecodeError) -> str:
+    found = error.doc[error.pos : error.pos + 1]
+    if found in ("/", "#"):
+        return " JSON has no comments. Use a key that starts with '_', or YAML."
+    if found in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
+        return f" Remove the comma before the '{found}'."
+    if error.msg == "Extra data" and found in ("[", "{"):
+        return f" The file must be one list or object, not one to a line. {IS_IT_DATA}"
+    return f" It has {found!r} there." if found else ""
 
 
 def _check_nesting(data: Any) -> None:

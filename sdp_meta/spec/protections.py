@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 # Fields that map names of the user's choice to SQL.
 NAMED = frozenset(("expect", "expect_or_drop", "expect_or_fail", "expect_or_quarantine", "column_masks"))
+# Reader options whose usual values, such as NULL, # and |, are nothing at all to YAML unless they are quoted.
+NEED_QUOTES = frozenset(("nullvalue", "comment", "sep", "delimiter"))
 _PROTECTING = NAMED | {
     *("data_quality_expectations", "contract", "variance_checks", "source_schema"),
     *("row_filter", "quarantine_row_filter", "transformation", "transforms", "select_exp", "where_clause"),

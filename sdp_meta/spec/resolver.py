@@ -17,10 +17,11 @@ from sdp_meta.spec.file_kinds import IS_IT_DATA, RULES, TRANSFORMATIONS
 from sdp_meta.spec.files import Files
 from sdp_meta.spec.limits import UnreadableTextError
 from sdp_meta.spec.placeholders import TO_BE_FILLED_IN, fill
-from sdp_meta.spec.protections import NAMED, protects
+from sdp_meta.spec.protections import NAMED, NEED_QUOTES, protects
 from sdp_meta.spec.sources import Rules, Sink, Transformation
 from sdp_meta.spec.unknown_keys import judge_unknown_key
 from sdp_meta.spec.vocabulary import Key, Vocabulary, is_connection_key, vocabulary_of
+from sdp_meta.spec.yaml_text import YamlText
 
 BROKEN: Any = object()
 Report = Callable[[Severity, str, str, Place], None]
@@ -34,7 +35,7 @@ class Member(NamedTuple):
 
 
 class Withdrawal(NamedTuple):
-    """A rule or a mask that is set to null or `""`. That is right only where it takes a default away."""
+    """A rule, a mask or an option that is set to null or `""`. That is right only where it takes a default away."""
 
     place: Place
 
@@ -42,6 +43,8 @@ class Withdrawal(NamedTuple):
         *_, holder, name = self.place.path
         what = f"The mask of {name}" if str(holder).endswith("masks") else f"The rule {name}"
         message = f'{what} is empty. Fill it in, or remove it. A null or "" only takes a default away.'
+        if str(holder).endswith("reader_options"):
+            message = f'The option {name} has no value. Quote what YAML takes for none, as in "NULL", "#" or "|".'
         report("error", "ignored-key", message, self.place)
 
 
@@ -126,18 +129,18 @@ class Resolver:
         if key.is_companion and value is not BROKEN:
             return self._companion(value, key, place)
         if key.field in NAMED and isinstance(value, dict):
-            return self._with_withdrawals(value, place), place
+            empty = [name for name, sql in value.items() if sql is None or (isinstance(sql, str) and not sql.strip())]
+            return value | {name: self._withdrawal(value[name], place.child(name)) for name in empty}, place
+        if key.field == "reader_options" and isinstance(value, dict) and isinstance(place.document.content, YamlText):
+            empty = [name for name, item in value.items() if item is None and name.lower() in NEED_QUOTES]
+            return value | {name: self._withdrawal(None, place.child(name)) for name in empty}, place
         return place.document.anchor(value.strip()) if key.is_path and isinstance(value, str) else value, place
 
-    def _with_withdrawals(self, named: dict[str, Any], place: Place) -> dict[str, Any]:
-        for name, value in named.items():
-            if value is None or (isinstance(value, str) and not value.strip()):
-                withdrawal, named[name] = Withdrawal(place.child(name)), None
-                if value or withdrawal.place.is_blank:
-                    withdrawal.refuse(self.report)
-                elif not withdrawal.place.overrides_anchor:
-                    named[name] = withdrawal
-        return named
+    def _withdrawal(self, written: str | None, place: Place) -> Withdrawal | None:
+        if written or place.is_blank:
+            Withdrawal(place).refuse(self.report)
+            return None
+        return None if place.overrides_anchor else Withdrawal(place)
 
     def _blocks(self, raw: Any, key: Key, vocabulary: Vocabulary, place: Place) -> Any:
         if key.by_name and isinstance(raw, dict):

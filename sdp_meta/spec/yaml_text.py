@@ -58,10 +58,19 @@ def parse_yaml(text: str) -> YamlText:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first.
             raise too_deep(line) from None
-        advice = "Check the indentation, and quote a value that starts with '{' or '*', or holds ': '."
+        advice = _advice(text.split("\n", line)[:line][-2:] if line else [])
         raise UnreadableTextError(f"Not valid YAML: {error.problem}. {advice}", line=line) from None
     except yaml.YAMLError as error:
         raise UnreadableTextError(f"Not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _advice(lines: list[str]) -> str:
+    """The cause of a fault is on its line or just before it, and often cannot be seen."""
+    if any("\t" in line.removesuffix(line.lstrip()) for line in lines):
+        return "Indent with spaces, not tabs."
+    if any("\N{NO-BREAK SPACE}" in line for line in lines):
+        return "There is a no-break space here or on the line before. Type a plain space."
+    return "Check the indentation, and quote a value that starts with '{', '*' or '`', or holds ': '."
 
 
 class _Builder:
@@ -89,7 +98,9 @@ class _Builder:
             if event.tag and not event.tag.startswith("tag:yaml.org"):
                 raise _refusal(f"YAML takes {event.tag} for a tag, and would drop it. Quote the value.", event)
             self.size += len(event.value) // _CHARACTERS_PER_VALUE
-            value: Any = None if event.value in _NULLS and not event.style else event.value
+            value: Any = event.value
+            if value in _NULLS and (not event.style or (not value and event.style in "|>")):
+                value = None
             if event.anchor is None:
                 return value
         elif kind is yaml.AliasEvent:

@@ -82,6 +82,15 @@ def test_a_mistyped_folder_is_refused(tmp_path, written, given_as, message):
         read_migrations(tmp_path / given_as)
 
 
+def test_a_file_that_would_never_run_for_the_case_of_its_name_is_refused(tmp_path):
+    last = chain(tmp_path, a="", b="") / "b.sql"
+    renamed = last.rename(last.with_suffix(".SQL"))
+    with pytest.raises(MigrationError, match=r"b\.SQL would never run"):
+        read_migrations(tmp_path)
+    renamed.rename(last)
+    assert revisions(read_migrations(tmp_path)) == ["a", "b"]
+
+
 def test_mixed_layouts_are_refused(tmp_path):
     chain(chain(tmp_path, stray="") / "all_spark_migrations", a="")
     with pytest.raises(MigrationError, match=r"mixes two layouts.*stray\.sql"):

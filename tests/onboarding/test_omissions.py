@@ -35,6 +35,10 @@ def entry_with(lines, *, defaults=""):
         (f"{MASKS}: {{op: null}}", "The mask of op is empty"),
         (f"{MASKS}: {{op: hide, op: show}}", "op is set twice"),
         (f"{MASKS}:", "has no value"),
+        ("silver_reader_options: {nullValue: NULL}", "The option nullValue has no value"),
+        ("silver_reader_options:\n  comment: #", "The option comment has no value"),
+        ("silver_reader_options:\n  sep: |\n  header: true", "The option sep has no value"),
+        ("silver_transformation:\n  where_clause: >", "where_clause has no value"),
         ("silver_row_filter:", "has no value"),
         ("silver_transformation:", "has no value"),
         ("silver_transformation:\n  where_clause:", "where_clause has no value"),
@@ -92,6 +96,12 @@ def test_what_is_said_plainly_is_done(lines, rules, is_masked):
     spec = plan_of(text).specs["1", "silver"]
     assert [name for section in spec.rules.sections.values() for name in section] == rules
     assert (bool(spec.column_masks), findings(text)) == (is_masked, ())
+
+
+def test_options_in_quotes_are_what_was_typed():
+    text = entry_with('bronze_reader_options: {cloudFiles.format: csv, nullValue: "NULL", comment: "#", sep: "|"}')
+    options = plan_of(text).specs["1", "bronze"].reader_options
+    assert (options["nullValue"], options["comment"], options["sep"]) == ("NULL", "#", "|")
 
 
 def test_it_cannot_be_accepted_and_leaves_the_entry_in_the_plan_for_a_comparison():
