@@ -4,12 +4,13 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 from pyspark.sql import SparkSession
 
 from sdp_meta.local.table_name import Namespace
-from sdp_meta.names import quote, split_name
+from sdp_meta.names import literal_value, quote, split_name, tokens
 
 Kind = Literal["table", "schema", "function", "table function", "location", "statement"]
 
@@ -20,8 +21,6 @@ _ASCII_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 _SCHEMA_RULE = re.compile(r".*Namespace.*|Use|AnalyzeTables|Show(Tables|TableExtended|Views|Functions)")
 _FUNCTION_RULE = re.compile(r".*Function|DescribeFuncName")
 _NOT_IN_THE_CATALOG = re.compile(r".*Variable|.*Cursor.*|Call|.*Procedures?")
-_COMMENT = r"--[^\n]*|/\*.*?\*/"
-_LITERAL = r"'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\""
 _NAME = r"(?:`(?:[^`]|``)+`|\w+)(?:\.(?:`(?:[^`]|``)+`|\w+))*"
 # Delta's own statements are outside Spark's grammar.
 _DELTA_STATEMENT = re.compile(
@@ -35,9 +34,6 @@ _DELTA_TABLE = re.compile(
 _DELTA_CHANGE = re.compile(r"\s*(RESTORE|ALTER|CREATE|REPLACE)\b", re.IGNORECASE)
 _PUTS_FILES = re.compile(r"\b(CREATE|REPLACE|ALTER)\s+(EXTERNAL\s+)?TABLE\b|\bINSERT\s+OVERWRITE\b", re.IGNORECASE)
 _IN_OPTIONS = re.compile(r"\bOPTIONS\s*\([^)]*$", re.IGNORECASE)
-_WRITTEN_LOCATION = re.compile(
-    rf"(?:\bLOCATION|\bDIRECTORY|(?P<option>[(,]\s*['\"`]?path['\"`]?\s*=?))\s*(?P<path>{_LITERAL})", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -54,8 +50,11 @@ class Reference:
 
 def code_only(sql: str) -> str:
     """The SQL with its comments and literals blanked, at the same length."""
-    pattern = rf"(`[^`]*`)|{_COMMENT}|{_LITERAL}"
-    return re.sub(pattern, lambda match: match[1] or " " * len(match[0]), sql, flags=re.DOTALL)
+    code = list(sql)
+    for token in tokens(sql, with_comments=True):
+        if token.kind in ("comment", "string", "code"):
+            code[token.start : token.stop] = " " * len(token.text)
+    return "".join(code)
 
 
 def find_references(spark: SparkSession, sql: str) -> list[Reference]:
@@ -75,11 +74,14 @@ def find_references(spark: SparkSession, sql: str) -> list[Reference]:
 def written_locations(sql: str) -> Iterator[str]:
     """The paths at which the SQL puts a table or files. Delta's CLONE may have one too, so no grammar is used."""
     code = code_only(sql)
-    for place in _WRITTEN_LOCATION.finditer(sql):
-        before = code[: place.start() + 1].rpartition(";")[2]
-        is_clause = _IN_OPTIONS.search(before) if place["option"] else before[-1:].strip()
-        if is_clause and _PUTS_FILES.search(before):
-            yield place["path"][1:-1]
+    for before, token in pairwise(token for token in tokens(sql) if token.text != "="):
+        word = before.text.strip("'\"`").lower()
+        if token.kind == "string" and word in ("location", "directory", "path"):
+            statement = code[: token.start].rpartition(";")[2]
+            is_option = _IN_OPTIONS.search(statement)
+            is_clause = before.kind == "word" and not code[before.stop : token.start].strip()
+            if _PUTS_FILES.search(statement) and (is_option if word == "path" else is_clause):
+                yield literal_value(token.text)
 
 
 def in_their_namespaces(references: Iterable[Reference], start: Namespace) -> Iterator[tuple[Reference, Namespace]]:
@@ -190,4 +192,4 @@ def _functions(tree: _Tree) -> Iterator[Reference]:
 
 def _locations(tree: _Tree) -> Iterator[Reference]:
     for node in tree.find("locationSpec/stringLit"):
-        yield Reference("location", "Location", (tree.text(node)[1:-1],), *tree.span(node))
+        yield Reference("location", "Location", (literal_value(tree.text(node)),), *tree.span(node))

@@ -90,12 +90,6 @@ class SessionShim:
         while self._temporary_views:
             self.spark._jsparkSession.sessionState().catalog().dropTempView(self._temporary_views.pop())
 
-    def refuse_on_pipeline_table(
-        self, name: TableName, operation: str, *, only_materialized_views: bool = False
-    ) -> None:
-        rule = "DeleteFromTable" if only_materialized_views else "AlterTable"
-        self.ownership.check_rule(rule, name.parts, name.namespace)
-
     @contextmanager
     def readable_errors(self) -> Iterator[None]:
         try:
