@@ -7,20 +7,26 @@ from importlib.metadata import version
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructField
+from pyspark.sql.types import StringType, StructField
 
 from sdp_meta.errors import did_you_mean
+from sdp_meta.files.values import Converter
 from sdp_meta.names import quote, sql_string
-from sdp_meta.strategies.conversion import converted, nullable
+from sdp_meta.strategies.conversion import converted
 from sdp_meta.strategies.definitions import DropCreate, Historize, Strategy
 from sdp_meta.strategies.evolution import Evolution
 from sdp_meta.strategies.metadata import in_utc, timestamp_sql
+from sdp_meta.strategies.nesting import kept_metadata, nullable, parts
 from sdp_meta.strategies.results import LoadError
 from sdp_meta.strategies.row_hash import hash_sql
 
+_PLAIN = Converter({})
+
 
 class Batch:
-    def __init__(self, source: DataFrame, strategy: Strategy, evolution: Evolution) -> None:
+    def __init__(
+        self, source: DataFrame, strategy: Strategy, evolution: Evolution, partitions: Sequence[str], parser: Converter
+    ) -> None:
         self.strategy, self.evolution, self.metadata = strategy, evolution, strategy.metadata
         self.created_at = now = datetime.now(timezone.utc)
         start, end = (strategy.valid_from, strategy.valid_to) if isinstance(strategy, Historize) else (None, None)
@@ -35,7 +41,7 @@ class Batch:
         self.keys = self._named(strategy.keys)
         self.values = [column for column in self.data if column not in self.keys]
         self.hashed = self._named(self.metadata.hash_columns) if self.metadata.hash_columns else self.values
-        self.rows = aligned(source, self.data)
+        self.rows = _as_stored(aligned(source, self.data, parser), self.data, partitions)
 
     def stamps(self, value_of: Callable[[str], str] = quote) -> dict[str, str]:
         """SQL for the metadata columns of a row that this load writes. `value_of` gives a data column's SQL."""
@@ -55,7 +61,13 @@ class Batch:
 
     def project(self, rows: DataFrame, value_of: Callable[[str], str]) -> DataFrame:
         """The table's columns, with their comments, from SQL for each."""
-        return rows.select([_as(F.expr(value_of(column.name)), column) for column in self.evolution.columns])
+        return rows.select([self._as(F.expr(value_of(column.name)), column) for column in self.evolution.columns])
+
+    def _as(self, value: Column, column: StructField) -> Column:
+        if self.evolution.needs_rewrite and parts(column.dataType):
+            value = value.cast(nullable(column.dataType))  # The type carries the comments of its fields.
+        metadata = kept_metadata(column)
+        return value.alias(column.name, metadata=metadata) if metadata else value.alias(column.name)
 
     def _named(self, names: Sequence[str]) -> list[StructField]:
         columns = {column.name.lower(): column for column in self.data}
@@ -66,13 +78,13 @@ class Batch:
         return [columns[name.lower()] for name in names]
 
 
-def aligned(rows: DataFrame, columns: Sequence[StructField]) -> DataFrame:
+def aligned(rows: DataFrame, columns: Sequence[StructField], parser: Converter = _PLAIN) -> DataFrame:
     """The rows in exactly these columns and types, with NULL for what they lack."""
     present = {column.name.lower(): column for column in rows.schema}
 
     def value(column: StructField) -> Column:
         if found := present.get(column.name.lower()):
-            return converted(found.name, found.dataType, column.dataType)
+            return F.expr(converted(quote(found.name), found.dataType, column.dataType, found.name, parser))
         return F.lit(None).cast(nullable(column.dataType))
 
     return rows.select([value(column).alias(column.name) for column in columns])
@@ -82,9 +94,11 @@ def fingerprint(columns: Sequence[StructField], value_of: Callable[[str], str] =
     return hash_sql((column.name, value_of(column.name), column.dataType) for column in columns)
 
 
-def _as(value: Column, column: StructField) -> Column:
-    comment = column.metadata.get("comment")
-    return value.alias(column.name, metadata={"comment": comment}) if comment else value.alias(column.name)
+def _as_stored(rows: DataFrame, columns: Sequence[StructField], partitions: Sequence[str]) -> DataFrame:
+    """Delta stores these two texts in a partition column as NULL, so each delivery would differ from the table."""
+    texts = [column.name for column in columns if column.name in partitions and isinstance(column.dataType, StringType)]
+    stored = {name: F.expr(f"nullif(nullif({quote(name)}, ''), '__HIVE_DEFAULT_PARTITION__')") for name in texts}
+    return rows.withColumns(stored) if stored else rows
 
 
 def _system_info(strategy: Strategy, evolution: Evolution, now: datetime) -> str:

@@ -9,8 +9,9 @@ from pyspark.sql import functions as F
 
 from sdp_meta.names import quote
 from sdp_meta.strategies.batch import Batch
-from sdp_meta.strategies.keys import key_columns, lacking_keys
+from sdp_meta.strategies.keys import FEW_KEYS
 from sdp_meta.strategies.takeover import is_open
+from sdp_meta.strategies.target import Target
 
 _UPDATES = "__sdp_meta_updates"
 _INSERTS = "__sdp_meta_inserts"
@@ -35,13 +36,15 @@ class Changeset:
     assignments: Mapping[str, str]
     """What an update sets, in SQL over `stored` and `change`."""
 
-    def merge_clauses(self) -> str:
-        inserted = self._inserted()
-        updates = ", ".join(f"stored.{quote(name)} = {sql}" for name, sql in self.assignments.items())
-        return (
-            f"ON {self._match()} WHEN MATCHED THEN UPDATE SET {updates} WHEN NOT MATCHED AND change.{_INSERTS} "
-            f"THEN INSERT ({', '.join(map(quote, inserted))}) VALUES ({', '.join(inserted.values())})"
-        )
+    def commit(self, target: Target, stored: DataFrame) -> None:
+        if self.batch.evolution.needs_rewrite:
+            target.rewrite(self.applied_to(stored))
+            return
+        if self.batch.evolution.added:
+            # Spark 3.5 has no MERGE WITH SCHEMA EVOLUTION, so the new columns get a commit that holds no rows.
+            target.append(self.batch.stamped(self.batch.rows).limit(0))
+        if self.key_count:
+            target.merge(self.rows if self.key_count > FEW_KEYS else self.rows.hint("broadcast"), self._merge_clauses())
 
     def applied_to(self, stored: DataFrame) -> DataFrame:
         """All rows after the changes, however many those are, in the load's columns."""
@@ -53,29 +56,13 @@ class Changeset:
             lambda name: f"IF({_IS_STORED}, {self._after_update(name)}, {inserted[name.lower()]})",
         )
 
-    def updates_a_key_twice(self) -> bool:
-        """Only a source that has changed since the comparison does."""
-        keys = self.rows.where(_UPDATES).selectExpr(*key_columns(self.batch)).coalesce(1)
-        return bool(keys.groupBy(*keys.columns).count().where("count > 1").take(1))
-
-    def updated_among(self, stored: DataFrame) -> DataFrame:
-        """The stored rows that a change updates, as they are. Here and below, the changes must be few."""
-        return self._beside_updates(stored, "left_semi")
-
-    def updated(self, stored: DataFrame) -> DataFrame:
-        """Every stored row, after the updates."""
-        values = (f"{self._after_update(name)} AS {quote(name)}" for name in stored.columns)
-        return self._beside_updates(stored, "left").selectExpr(*values)
-
-    def inserts(self, updated_keys: DataFrame) -> DataFrame:
-        """The rows to insert, with their metadata, given the keys that `updated_among` found."""
-        wanted = self.rows.where(_INSERTS)
-        unmatched = lacking_keys(self.batch, wanted.where(_UPDATES), updated_keys)
-        rows = unmatched.unionByName(wanted.where(f"NOT {_UPDATES}")).alias("change")
-        return rows.selectExpr(*(f"{sql} AS {quote(name)}" for name, sql in self._inserted().items()))
-
-    def _beside_updates(self, stored: DataFrame, how: str) -> DataFrame:
-        return stored.alias("stored").join(self.rows.hint("broadcast").alias("change"), F.expr(self._match()), how)
+    def _merge_clauses(self) -> str:
+        inserted = self._inserted()
+        updates = ", ".join(f"stored.{quote(name)} = {sql}" for name, sql in self.assignments.items())
+        return (
+            f"ON {self._match()} WHEN MATCHED THEN UPDATE SET {updates} WHEN NOT MATCHED AND change.{_INSERTS} "
+            f"THEN INSERT ({', '.join(map(quote, inserted))}) VALUES ({', '.join(inserted.values())})"
+        )
 
     def _after_update(self, name: str) -> str:
         old, new = f"stored.{quote(name)}", self._assigned.get(name.lower())

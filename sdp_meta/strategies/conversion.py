@@ -1,24 +1,28 @@
 """Which type holds both a stored and a delivered column, and how to cast to it without losing a value."""
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from sdp_meta.names import quote
+from sdp_meta.files.values import SCALARS, Converter
+from sdp_meta.guards import checked
+from sdp_meta.names import quote, sql_string
+from sdp_meta.strategies.nesting import Item, Step, are_alike, nullable, parts, type_sql, with_parts
 
 _DIGITS: dict[type, int] = {T.ByteType: 3, T.ShortType: 5, T.IntegerType: 10, T.LongType: 19}
 _EXACT_DIGITS: dict[type, int] = {T.FloatType: 6, T.DoubleType: 15}
 _MAX_PRECISION = 38
-_PARSED_FROM_TEXT = (T.NumericType, T.BooleanType, T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
 def common_type(stored: T.DataType, delivered: T.DataType, *, widen_to_string: bool) -> T.DataType | None:
     """The column's type after the load, or None if there is no safe one."""
     if _holds(stored, delivered):
         return stored
+    if are_alike(stored, delivered):
+        return _common_container(stored, delivered, widen_to_string=widen_to_string)
+    if isinstance(stored, T.NullType):
+        return nullable(delivered)
     if isinstance(delivered, T.StringType) and not widen_to_string:
         # A CSV file has only text, which is no reason to retype a table. Each value is checked as it is cast.
-        return stored if isinstance(stored, _PARSED_FROM_TEXT) else None
+        return stored if isinstance(stored, SCALARS) else None
     if _holds(delivered, stored):
         return delivered
     if type(delivered) in _DIGITS and type(stored) in _EXACT_DIGITS:
@@ -36,61 +40,71 @@ def is_same(first: T.DataType, second: T.DataType) -> bool:
     return first.simpleString().lower() == second.simpleString().lower()
 
 
-def converted(name: str, old: T.DataType, new: T.DataType) -> Column:
-    """The column in the new type. A value that would not survive fails the query, and so the commit."""
-    value = quote(name)
+def converted(value: str, old: T.DataType, new: T.DataType, name: str, parser: Converter, depth: int = 0) -> str:
+    """SQL for `value` in the new type. A value that would not survive fails the query, and so the commit."""
     if is_same(old, new):
-        return F.col(value)
+        return value
+    if are_alike(old, new):
+        return _converted_container(value, old, new, name, parser, depth)
     if isinstance(old, T.DateType) and isinstance(new, T.TimestampType):
-        return F.expr(f"timestamp_seconds(unix_date({value}) * 86400L)")
+        return f"timestamp_seconds(unix_date({value}) * 86400L)"
     if _holds(new, old):
-        return F.col(value).cast(nullable(new))
-    cast = f"try_cast({value} AS {new.simpleString()})"
-    message = F.concat(
-        F.lit(f"The column {name} is {new.simpleString()}, which cannot hold the value '"),
-        F.col(value).cast("string"),
-        F.lit("'. Correct the value, or set widen_to_string." if isinstance(old, T.StringType) else "'."),
-    )
-    survives = F.expr(f"{value} IS NULL OR {_is_exact(value, cast, old, new)}")
-    return F.when(survives, F.expr(cast)).otherwise(F.raise_error(message))
+        return f"CAST({value} AS {type_sql(new)})"
+    if isinstance(new, SCALARS):
+        conversion = parser.convert(value, old, new)
+        cast, fault = conversion.value, f"NOT ({conversion.fits})"
+    else:  # Text that was found to hold no values.
+        cast, fault = f"CAST(NULL AS {type_sql(new)})", f"{value} IS NOT NULL"
+    problem = sql_string(f"The column {name} is {new.simpleString()}, which cannot hold the value '")
+    is_text = isinstance(old, T.StringType)
+    advice = sql_string(f"'. {parser.advice(new)} Or set widen_to_string." if is_text else "'.")
+    return checked(cast, fault=fault, message=f"concat({problem}, CAST({value} AS STRING), {advice})")
 
 
-def nullable(data_type: T.DataType) -> T.DataType:
-    """Spark will not cast to a type that forbids a NULL which the value's type allows."""
-    if isinstance(data_type, T.ArrayType):
-        return T.ArrayType(nullable(data_type.elementType))
-    if isinstance(data_type, T.MapType):
-        return T.MapType(nullable(data_type.keyType), nullable(data_type.valueType))
-    if isinstance(data_type, T.StructType):
-        return T.StructType([T.StructField(field.name, nullable(field.dataType)) for field in data_type])
-    return data_type
+def _common_container(stored: T.DataType, delivered: T.DataType, *, widen_to_string: bool) -> T.DataType | None:
+    """A struct keeps its fields, and gains the new ones last. One that shares no field is another thing altogether."""
+    theirs, common = parts(delivered), dict[Step, T.DataType]()
+    if not theirs.keys() & parts(stored).keys():
+        return None
+    for step, part in parts(stored).items():
+        if (kind := common_type(part, theirs.pop(step, part), widen_to_string=widen_to_string)) is None:
+            return None
+        common[step] = kind
+    kept = with_parts(stored, common)
+    if isinstance(kept, T.StructType) and isinstance(delivered, T.StructType):
+        new = (field for field in delivered if field.name.lower() in theirs and field.dataType != T.NullType())
+        return T.StructType([*kept, *(T.StructField(field.name, nullable(field.dataType)) for field in new)])
+    return kept
 
 
-def _is_exact(value: str, cast: str, old: T.DataType, new: T.DataType) -> str:
-    if not isinstance(old, T.StringType):
-        return f"try_cast({cast} AS DECIMAL(38, 0)) = {value}"
-    # Casts from text round a decimal and cut the time from a date.
-    if isinstance(new, T.DecimalType):
-        finest = f"DECIMAL({_MAX_PRECISION}, {_MAX_PRECISION - new.precision + new.scale})"
-        return f"try_cast({value} AS {finest}) = CAST({cast} AS {finest})"
-    if isinstance(new, T.DateType):
-        return f"try_cast({value} AS TIMESTAMP_NTZ) = CAST({cast} AS TIMESTAMP_NTZ)"
-    return f"{cast} IS NOT NULL"
+def _converted_container(value: str, old: T.DataType, new: T.DataType, name: str, parser: Converter, depth: int) -> str:
+    """Spark's own cast pairs a struct's fields by position."""
+
+    def part(step: Step, sql: str, label: str = name) -> str:
+        before = parts(old).get(step)
+        if before is None:
+            return f"CAST(NULL AS {type_sql(parts(new)[step])})"
+        return converted(sql, before, parts(new)[step], label, parser, depth + 1)
+
+    key, item = f"key{depth}", f"item{depth}"
+    if isinstance(new, T.StructType):
+        fields = (
+            f"{sql_string(field)}, {part(field.lower(), f'{value}.{quote(field)}', f'{name}.{field}')}"
+            for field in new.names
+        )
+        return f"IF({value} IS NULL, NULL, named_struct({', '.join(fields)}))"
+    if isinstance(new, T.ArrayType):
+        return f"transform({value}, {item} -> {part(Item.ELEMENT, item)})"
+    rekeyed = f"transform_keys({value}, ({key}, {item}) -> {part(Item.KEY, key)})"
+    return f"transform_values({rekeyed}, ({key}, {item}) -> {part(Item.VALUE, item)})"
 
 
 def _holds(wide: T.DataType, narrow: T.DataType) -> bool:
-    """Whether every value of `narrow` is one of `wide`."""
+    """Whether every value of `narrow` is one of `wide`. Containers must be the same."""
     if is_same(wide, narrow) or isinstance(narrow, T.NullType):
         return True
-    if isinstance(wide, T.ArrayType) and isinstance(narrow, T.ArrayType):
-        return _holds(wide.elementType, narrow.elementType)
-    if isinstance(wide, T.MapType) and isinstance(narrow, T.MapType):
-        return _holds(wide.keyType, narrow.keyType) and _holds(wide.valueType, narrow.valueType)
-    if isinstance(wide, T.StructType) and isinstance(narrow, T.StructType):
-        same_names = [name.lower() for name in wide.names] == [name.lower() for name in narrow.names]
-        return same_names and all(_holds(a.dataType, b.dataType) for a, b in zip(wide, narrow, strict=True))
     if isinstance(wide, T.StringType):
-        return isinstance(narrow, (*_PARSED_FROM_TEXT, T.StringType))
+        return isinstance(narrow, (*SCALARS, T.StringType))
     if isinstance(narrow, T.DateType):
         return isinstance(wide, T.TimestampType | T.TimestampNTZType)
     if isinstance(wide, T.DecimalType):

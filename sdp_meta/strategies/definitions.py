@@ -12,10 +12,30 @@ class Strategy:
     """What the five strategies share. It is not one itself."""
 
     metadata: MetadataColumns = field(default_factory=MetadataColumns)
+    discard_history: bool = False
+    """Load a table that Historize keeps, although this load drops or overwrites its history."""
+
+    def __post_init__(self) -> None:
+        """Where the checks of each kind of strategy end."""
 
     @property
     def keys(self) -> tuple[str, ...]:
         return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnapshotStrategy(Strategy):
+    """It takes the source for the whole table, so an incomplete source removes rows."""
+
+    allow_empty: bool = False
+    """Let a source with no rows empty the table."""
+    max_delete_percent: float | None = None
+    """Refuse a source that lacks more of the rows or open keys. Default: more than half, and more than 10."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_delete_percent is not None and not 0 <= self.max_delete_percent <= 100:
+            raise LoadError(f"max_delete_percent is from 0 to 100, not {self.max_delete_percent}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +53,7 @@ class KeyedStrategy(EvolvingStrategy):
     key: str | Sequence[str]
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         column_names(self.key, "key")
 
     @property
@@ -41,12 +62,12 @@ class KeyedStrategy(EvolvingStrategy):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DropCreate(Strategy):
+class DropCreate(SnapshotStrategy):
     """Replace the table: its rows, its columns and its layout."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Truncate(EvolvingStrategy):
+class Truncate(EvolvingStrategy, SnapshotStrategy):
     """Replace the rows, and keep the table."""
 
 
@@ -61,15 +82,13 @@ class Upsert(KeyedStrategy):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Historize(KeyedStrategy):
+class Historize(KeyedStrategy, SnapshotStrategy):
     """Take the source as a full snapshot, and keep every version of each key."""
 
     valid_from: Moment | None = None
     """When this snapshot takes effect. Default: now."""
     valid_to: Moment | None = None
     """The end of an open row's interval."""
-    max_delete_percent: float | None = None
-    """Refuse a source that lacks more of the open keys."""
     current_view: str | None = None
     """The name of a view of the open rows, without the metadata columns."""
 
@@ -77,5 +96,3 @@ class Historize(KeyedStrategy):
         super().__post_init__()
         for moment in filter(None, (self.valid_from, self.valid_to)):
             in_utc(moment)
-        if self.max_delete_percent is not None and not 0 <= self.max_delete_percent <= 100:
-            raise LoadError(f"max_delete_percent is from 0 to 100, not {self.max_delete_percent}.")

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pyspark.sql import types as T
 
 from sdp_meta.errors import did_you_mean
-from sdp_meta.strategies.conversion import common_type, is_same, nullable
+from sdp_meta.strategies.conversion import common_type, is_same
 from sdp_meta.strategies.definitions import EvolvingStrategy, Strategy, Upsert
 from sdp_meta.strategies.metadata import MetadataColumns
+from sdp_meta.strategies.nesting import TYPE_WITH_LENGTHS, Item, dotted, nullable, paired, replaced
 from sdp_meta.strategies.results import LoadError
 
-_METADATA_TYPES = (T.TimestampType(), T.TimestampType(), T.BooleanType(), T.StringType(), T.StringType())
+METADATA_TYPES = (T.TimestampType(), T.TimestampType(), T.BooleanType(), T.StringType(), T.StringType())
 
 
 @dataclass
@@ -22,7 +23,10 @@ class Evolution:
     added: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
-    """Columns that stay in the table although the source has none."""
+    """Columns, and fields of structs, that stay in the table although the source has none."""
+    lacking_in_items: list[str] = field(default_factory=list)
+    """The same inside an array or a map, which is always replaced whole."""
+    left_out: list[str] = field(default_factory=list)
     widened: list[str] = field(default_factory=list)
     cast: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -34,7 +38,7 @@ class Evolution:
 
 def evolve(source: T.StructType, stored: T.StructType | None, strategy: Strategy) -> Evolution:
     """`stored` is None if the table is to be made."""
-    delivered = _delivered(source, strategy)
+    delivered = _delivered(source, strategy, stored.names if stored and isinstance(strategy, EvolvingStrategy) else ())
     metadata = _metadata_fields(strategy.metadata)
     evolution = Evolution()
     if stored is None or not isinstance(strategy, EvolvingStrategy):
@@ -49,17 +53,19 @@ def evolve(source: T.StructType, stored: T.StructType | None, strategy: Strategy
         else:
             _keep_data(evolution, column, delivered.pop(column.name.lower(), None), strategy)
     _add(evolution, [*metadata.values(), *(delivered.values() if strategy.auto_expand else ())], is_evolution=True)
-    _warn(evolution, [] if strategy.auto_expand else [column.name for column in delivered.values()], strategy)
+    evolution.left_out += [] if strategy.auto_expand else [column.name for column in delivered.values()]
+    _warn(evolution, strategy)
     return evolution
 
 
-def _delivered(source: T.StructType, strategy: Strategy) -> dict[str, T.StructField]:
+def _delivered(source: T.StructType, strategy: Strategy, stored: Sequence[str]) -> dict[str, T.StructField]:
     """The source's data columns. Metadata that it brings from an earlier load is written afresh."""
     if repeated := [name for name, count in Counter(name.lower() for name in source.names).items() if count > 1]:
         raise LoadError(f"the source has more than one column called {', '.join(repeated)}.")
     metadata = _metadata_fields(strategy.metadata)
     delivered = {column.name.lower(): column for column in source if column.name.lower() not in metadata}
-    typed = [column.name for column in delivered.values() if not isinstance(column.dataType, T.NullType)]
+    known = {name.lower() for name in stored}
+    typed = [column.name for name, column in delivered.items() if name in known or column.dataType != T.NullType()]
     if not typed:
         raise LoadError("the source has no columns. Is it an empty file?")
     _require(strategy.keys, typed, "the source has no key column")
@@ -73,7 +79,7 @@ def _require(wanted: Sequence[str], names: Sequence[str], problem: str) -> None:
 
 
 def _metadata_fields(metadata: MetadataColumns) -> dict[str, T.StructField]:
-    return {name.lower(): T.StructField(name, kind) for name, kind in zip(metadata.names, _METADATA_TYPES, strict=True)}
+    return {name.lower(): T.StructField(name, kind) for name, kind in zip(metadata.names, METADATA_TYPES, strict=True)}
 
 
 def _keep_metadata(evolution: Evolution, column: T.StructField, expected: T.StructField) -> None:
@@ -91,6 +97,9 @@ def _keep_data(
         evolution.columns += [] if strategy.auto_shrink else [column]
         return
     old, new = column.dataType, delivered.dataType
+    if not strategy.auto_expand and (extra := [place for place, ours, _ in paired(old, new) if ours is None]):
+        evolution.left_out += [dotted(column.name, place) for place in extra]
+        new = replaced(new, lambda place, kind: None if place in extra else kind)
     common = common_type(old, new, widen_to_string=strategy.widen_to_string)
     if common is None:
         raise LoadError(
@@ -98,9 +107,14 @@ def _keep_data(
             "holds the other without loss. Cast the source's column, or set widen_to_string if both are simple types."
         )
     for before, changes in ((old, evolution.widened), (new, evolution.cast)):
-        if not is_same(before, common):
+        if any(a is not None and b is not None and not is_same(a, b) for _, a, b in paired(before, common)):
             changes.append(f"{column.name}: {before.simpleString()}->{common.simpleString()}")
-    evolution.columns.append(T.StructField(column.name, common, column.nullable, column.metadata))
+    evolution.added += [dotted(column.name, place) for place, ours, _ in paired(old, common) if ours is None]
+    for place in (place for place, theirs, _ in paired(new, common) if theirs is None):
+        is_in_items = any(isinstance(step, Item) for step in place)
+        (evolution.lacking_in_items if is_in_items else evolution.lacking).append(dotted(column.name, place))
+    notes = {key: note for key, note in column.metadata.items() if key != TYPE_WITH_LENGTHS or is_same(old, common)}
+    evolution.columns.append(T.StructField(column.name, common, column.nullable, notes))
 
 
 def _add(evolution: Evolution, columns: Sequence[T.StructField], *, is_evolution: bool) -> None:
@@ -112,14 +126,13 @@ def _add(evolution: Evolution, columns: Sequence[T.StructField], *, is_evolution
         evolution.added += [column.name] if is_evolution else []
 
 
-def _warn(evolution: Evolution, left_out: Sequence[str], strategy: Strategy) -> None:
+def _warn(evolution: Evolution, strategy: Strategy) -> None:
     effect = "Stored values are kept, and new rows get NULL" if isinstance(strategy, Upsert) else "Its rows get NULL"
-    required = [column.name for column in evolution.columns if not column.nullable and evolution.needs_rewrite]
     for names, warning in (
         (evolution.lacking, f"The source lacks {{}}. {effect}."),
+        (evolution.lacking_in_items, "The source lacks {}. Its rows get NULL."),
         (evolution.dropped, "The source lacks {}, which auto_shrink drops from the table."),
-        (left_out, "The source's {} is left out, since auto_expand is off."),
-        (required, "Changing the columns rewrites the table, which lifts NOT NULL from {}."),
+        (evolution.left_out, "The source's {} is left out, since auto_expand is off."),
     ):
         if names:
             evolution.warnings.append(warning.format(", ".join(names)))

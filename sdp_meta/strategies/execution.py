@@ -7,27 +7,35 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from sdp_meta.errors import is_spark_error, reason
+from sdp_meta.files.values import SCALARS, Converter
 from sdp_meta.names import quote, split_name
 from sdp_meta.strategies.batch import Batch, aligned
 from sdp_meta.strategies.comparison import count_unique_keys
-from sdp_meta.strategies.definitions import DropCreate, Historize, Strategy, Truncate, Upsert
-from sdp_meta.strategies.evolution import evolve
+from sdp_meta.strategies.definitions import DropCreate, EvolvingStrategy, Historize, Strategy, Truncate, Upsert
+from sdp_meta.strategies.evolution import Evolution, evolve
+from sdp_meta.strategies.guesses import empty_text, untyped_at
 from sdp_meta.strategies.historize import historize
+from sdp_meta.strategies.protection import refuse_losing_history, refuse_rewriting, refuse_shrinking, rewriting_losses
 from sdp_meta.strategies.results import LoadResult
 from sdp_meta.strategies.target import Target
+from sdp_meta.strategies.timestamps import writing_microseconds
 from sdp_meta.strategies.upsert import upsert
 
 _log = logging.getLogger(__name__)
 
 
-def execute(source: DataFrame, target: Target, strategy: Strategy) -> LoadResult:
+def execute(source: DataFrame, target: Target, strategy: Strategy, parser: Converter) -> LoadResult:
+    """`parser` reads the source's text for a column of another type."""
     view = strategy.current_view if isinstance(strategy, Historize) else None
     view_name = quote(*split_name(view)) if view else None
-    table = target.read()
-    evolution = evolve(source.schema, None if table is None else table.schema, strategy)
-    batch = Batch(source, strategy, evolution)
+    if (table := target.read()) is not None:
+        refuse_losing_history(table, strategy)
+    evolution = _evolution(source, table, target, strategy)
+    is_kept = table is not None and isinstance(strategy, EvolvingStrategy)
+    batch = Batch(source, strategy, evolution, target.description.partitions if is_kept else (), parser)
     _log.debug("%s: %r gives the columns %s", target.sql_name, strategy, StructType(evolution.columns).simpleString())
-    result = _write(batch, target, None if table is None else aligned(table, evolution.columns))
+    with writing_microseconds(target.spark):
+        result = _write(batch, target, table, source.schema)
     warnings = (*evolution.warnings, *result.warnings, *(_publish(view_name, batch, target) if view_name else ()))
     for warning in warnings:
         _log.warning("%s", warning)
@@ -35,27 +43,61 @@ def execute(source: DataFrame, target: Target, strategy: Strategy) -> LoadResult
     return replace(result, warnings=warnings)
 
 
-def _write(batch: Batch, target: Target, stored: DataFrame | None) -> LoadResult:
-    strategy = batch.strategy
-    if stored is not None and isinstance(strategy, Historize):
-        return historize(batch, target, stored, max_delete_percent=strategy.max_delete_percent)
-    if stored is not None and isinstance(strategy, Upsert):
-        return upsert(batch, target, stored)
+def _evolution(source: DataFrame, table: DataFrame | None, target: Target, strategy: Strategy) -> Evolution:
+    if table is None or not isinstance(strategy, EvolvingStrategy):
+        return evolve(source.schema, None, strategy)
+    # Text that will be parsed fits as it is, which spares a look at the source.
+    widens = strategy.widen_to_string
+    delivered = empty_text(source, table.schema, lambda stored: widens or not isinstance(stored, SCALARS))
+    stored = empty_text(table, source.schema, lambda _: True)
+    if stored and (not target.was_made_from_rows() or rewriting_losses(target, table.schema, [])):
+        stored = set()  # Somebody declared these types.
+    evolution = evolve(untyped_at(source.schema, delivered), untyped_at(table.schema, stored), strategy)
+    if evolution.needs_rewrite:
+        refuse_rewriting(target, table.schema, evolution)
+    return evolution
 
-    rows, count = batch.stamped(batch.rows), count_unique_keys(batch) if batch.keys else None
-    if stored is None:
-        target.create(rows)
-    elif isinstance(strategy, DropCreate):
+
+def _write(batch: Batch, target: Target, table: DataFrame | None, source: StructType) -> LoadResult:
+    strategy = batch.strategy
+    if table is None:
+        count = count_unique_keys(batch) if batch.keys else None
+        target.create(batch.stamped(batch.rows))
+        return LoadResult(inserted=_rows_written(batch, target) if count is None else count)
+    if isinstance(strategy, DropCreate | Truncate):
+        return _replace(batch, target, table, strategy)
+    stored = aligned(table, batch.evolution.columns)
+    if isinstance(strategy, Historize):
+        return historize(batch, target, stored, strategy)
+    if isinstance(strategy, Upsert):
+        return upsert(batch, target, stored, source)
+    return _append(batch, target, stored)
+
+
+def _replace(batch: Batch, target: Target, table: DataFrame, strategy: DropCreate | Truncate) -> LoadResult:
+    before, count = table.count(), batch.rows.count()
+    refuse_shrinking(strategy, before=before, lost=max(before - count, 0), delivered=count, unit="rows")
+    rows = batch.stamped(batch.rows)
+    if isinstance(strategy, DropCreate):
         target.recreate(rows)
-    elif isinstance(strategy, Truncate):
-        (target.rewrite if batch.evolution.needs_rewrite else target.overwrite)(rows)
-    elif batch.evolution.needs_rewrite:
-        count = batch.rows.count()
-        target.rewrite(batch.project(stored.unionByName(rows), quote))
     else:
+        (target.rewrite if batch.evolution.needs_rewrite else target.overwrite)(rows)
+    return LoadResult(inserted=count, removed=before)
+
+
+def _append(batch: Batch, target: Target, stored: DataFrame) -> LoadResult:
+    rows = batch.stamped(batch.rows)
+    if not batch.evolution.needs_rewrite:
         target.append(rows)
-    count = target.rows_written() if count is None else count
-    return LoadResult(inserted=batch.rows.count() if count is None else count)
+        return LoadResult(inserted=_rows_written(batch, target))
+    count = batch.rows.count()
+    target.rewrite(batch.project(stored.unionByName(rows), quote))
+    return LoadResult(inserted=count)
+
+
+def _rows_written(batch: Batch, target: Target) -> int:
+    count = target.rows_written()
+    return batch.rows.count() if count is None else count
 
 
 def _publish(view: str, batch: Batch, target: Target) -> list[str]:

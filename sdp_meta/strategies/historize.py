@@ -6,30 +6,33 @@ from pyspark.sql import DataFrame
 
 from sdp_meta.strategies.batch import Batch, aligned
 from sdp_meta.strategies.changeset import Changeset, as_changes
-from sdp_meta.strategies.committing import commit
 from sdp_meta.strategies.comparison import Comparison, compared
+from sdp_meta.strategies.definitions import Historize
 from sdp_meta.strategies.keys import FEW_KEYS, having_keys, under_own_names
 from sdp_meta.strategies.metadata import timestamp_sql
+from sdp_meta.strategies.protection import refuse_another_key, refuse_repairing, refuse_shrinking
 from sdp_meta.strategies.results import LoadError, LoadResult
 from sdp_meta.strategies.takeover import tidied
 from sdp_meta.strategies.target import Target
 
 _REPAIRED = "The table's history had open-ended, overlapping or missing intervals, which were rebuilt."
-_EMPTY = "The source has no rows, so every open row was closed. Set max_delete_percent to refuse such a load."
 
 
-def historize(batch: Batch, target: Target, stored: DataFrame, *, max_delete_percent: float | None) -> LoadResult:
+def historize(batch: Batch, target: Target, stored: DataFrame, strategy: Historize) -> LoadResult:
     with compared(batch, stored, batch.hashed) as found:
         last_change = found.last_change
         if not found.is_untidy:
-            _refuse_damage(batch, found, max_delete_percent)
-            commit(_changes(batch, found), found, target, stored)
+            _refuse_damage(batch, found, strategy)
+            _changes(batch, found).commit(target, stored)
             return _result(found)
+    refuse_another_key(batch, stored)
+    refuse_repairing(target)
     history = tidied(batch, stored)
     with compared(batch, history, batch.hashed) as found:
         # The repair may close rows at this load's own time, which is no earlier change.
-        _refuse_damage(batch, replace(found, last_change=last_change), max_delete_percent)
-        target.rewrite(_changes(batch, found).applied_to(history))
+        _refuse_damage(batch, replace(found, last_change=last_change), strategy)
+        write = target.rewrite if batch.evolution.needs_rewrite else target.overwrite
+        write(_changes(batch, found).applied_to(history))
     return _result(found, _REPAIRED)
 
 
@@ -45,13 +48,9 @@ def _changes(batch: Batch, found: Comparison) -> Changeset:
     return Changeset(batch, versions.union(ends), count, closing)
 
 
-def _refuse_damage(batch: Batch, found: Comparison, limit: float | None) -> None:
+def _refuse_damage(batch: Batch, found: Comparison, strategy: Historize) -> None:
     before = found.unchanged + found.changed + found.gone
-    if limit is not None and found.gone * 100 > limit * before:
-        raise LoadError(
-            f"the source lacks {found.gone:,} of the {before:,} open keys ({found.gone / before:.1%}), "
-            f"and max_delete_percent is {limit:g}."
-        )
+    refuse_shrinking(strategy, before=before, lost=found.gone, delivered=found.delivered, unit="open keys")
     # Repeating a load is harmless, but a change at that time would give an empty or overlapping interval.
     if found.last_change and batch.valid_from <= found.last_change and (found.new or found.changed or found.gone):
         raise LoadError(
@@ -61,7 +60,6 @@ def _refuse_damage(batch: Batch, found: Comparison, limit: float | None) -> None
 
 
 def _result(found: Comparison, *warnings: str) -> LoadResult:
-    warnings += (_EMPTY,) if found.gone and not found.delivered else ()
     return LoadResult(
         inserted=found.new, updated=found.changed, closed=found.gone, unchanged=found.unchanged, warnings=warnings
     )

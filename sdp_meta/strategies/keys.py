@@ -1,6 +1,6 @@
 """Frames of keys. Their columns have names of our own, which cannot clash with the facts kept beside them."""
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sdp_meta.names import quote
@@ -26,13 +26,6 @@ def under_own_names(batch: Batch, keys: DataFrame) -> DataFrame:
 
 def having_keys(batch: Batch, rows: DataFrame, keys: DataFrame, *, are_few: bool) -> DataFrame:
     wanted = keys.select(*key_aliases(batch))
-    return rows.join(wanted.hint("broadcast") if are_few else wanted, _same_key(batch), "left_semi")
-
-
-def lacking_keys(batch: Batch, rows: DataFrame, few_keys: DataFrame) -> DataFrame:
-    return rows.join(few_keys.select(*key_aliases(batch)).hint("broadcast"), _same_key(batch), "left_anti")
-
-
-def _same_key(batch: Batch) -> Column:
     pairs = zip(batch.keys, key_aliases(batch), strict=True)
-    return F.expr(" AND ".join(f"{quote(key.name)} <=> {alias}" for key, alias in pairs))
+    same_key = F.expr(" AND ".join(f"{quote(key.name)} <=> {alias}" for key, alias in pairs))
+    return rows.join(wanted.hint("broadcast") if are_few else wanted, same_key, "left_semi")

@@ -19,10 +19,13 @@ class LoadResult:
     closed: int = 0
     """Keys that Historize closed because the source lacks them."""
     unchanged: int = 0
+    removed: int = 0
+    """The rows that the table had before Truncate or DropCreate replaced them."""
     warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return (
+        counts = (
             f"{self.inserted:,} inserted, {self.updated:,} updated, "
             f"{self.closed:,} closed, {self.unchanged:,} unchanged"
         )
+        return f"{counts}, {self.removed:,} removed" if self.removed else counts

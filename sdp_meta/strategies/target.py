@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -12,8 +13,10 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sdp_meta.errors import SdpMetaError
 from sdp_meta.files import path_format
 from sdp_meta.names import quote, split_name, sql_string
+from sdp_meta.strategies.description import Description
 from sdp_meta.strategies.results import LoadError
 
 _NO_TABLE_AT_PATH = re.compile(r"PATH_NOT_FOUND|DELTA_(PATH_DOES_NOT_EXIST|MISSING_DELTA_TABLE|TABLE_NOT_FOUND)")
@@ -22,7 +25,8 @@ _MANAGED_PROPERTY = re.compile(r"delta\.(columnMapping\.maxColumnId|rowTracking\
 _RECENT_COMMITS = 5
 # Under the session's `dynamic` mode, an overwrite would keep the partitions that its rows lack.
 _EVERY_PARTITION = {"partitionOverwriteMode": "static"}
-_PLAIN_FEATURES = frozenset(("appendOnly", "invariants", "checkConstraints", "timestampNtz"))
+_GENERATING_FEATURES = frozenset(("generatedColumns", "identityColumns"))
+_GENERATED = re.compile(r'GENERATED (ALWAYS|BY DEFAULT)|"delta\.(generationExpression|identity\.start)"')
 
 
 class Target:
@@ -38,8 +42,17 @@ class Target:
         self._tag = f"sdp-meta load {uuid4()}"
 
     def read(self) -> DataFrame | None:
-        """The table's rows, or None if there is no table yet."""
-        return self._read_path(self._path) if self._path else self._read_table()
+        """The table's rows, or None if there is no table yet. Raises if no load may write it."""
+        rows = self._read_path(self._path) if self._path else self._read_table()
+        if rows is not None and self.description.belongs_to_pipeline:
+            raise LoadError("it belongs to a pipeline. Deliver the rows to that pipeline, or load another table.")
+        if rows is not None and not self.description.is_delta:
+            raise LoadError("it is not a Delta table.")
+        return rows
+
+    @cached_property
+    def description(self) -> Description:
+        return Description.of(self.spark.sql(f"DESCRIBE TABLE EXTENDED {self.sql_name}").collect())
 
     def create(self, rows: DataFrame) -> None:
         schema = "" if self._path else quote(*split_name(self.sql_name)[:-1])
@@ -48,9 +61,11 @@ class Target:
         try:
             self._writer(rows).using("delta").create()
         except AnalysisException as error:
-            if self._path and "TABLE_OR_VIEW_ALREADY_EXISTS" in str(error):
+            if not self._path or "TABLE_OR_VIEW_ALREADY_EXISTS" not in str(error):
+                raise
+            if not self._holds_only_leftovers(self._path):
                 raise LoadError("the folder holds other files, and is not a Delta table.") from error
-            raise
+            rows.write.format("delta").mode("errorifexists").option("userMetadata", self._tag).save(self._path)
 
     def recreate(self, rows: DataFrame) -> None:
         self._replace(self._writer(rows).using("delta"), rows, partitions=[])
@@ -89,22 +104,50 @@ class Target:
         with self._view(changes) as view:
             self.spark.sql(f"MERGE INTO {self.sql_name} AS stored USING {view} AS change {clauses}")
 
-    def size_if_plain(self) -> int | None:
-        """The table's bytes, if overwriting it with its own rows is known to change nothing else.
+    def hides_data(self) -> bool:
+        """Whether a row filter or a mask stands before it: its own, or a policy's of its schema or catalog."""
+        if self._path or self.description.hides_data:
+            return self.description.hides_data
+        try:
+            return bool(self.spark.sql(f"SHOW EFFECTIVE POLICIES ON TABLE {self.sql_name}").collect())
+        except (AnalysisException, SdpMetaError):  # Only Unity Catalog has policies.
+            return False
 
-        A change feed, row ids and a layout would all tell the difference. So would a catalog's row filter, by losing
-        the rows that it hides, but none stands before a path or a local file.
-        """
+    def may_generate_columns(self) -> bool:
+        """Delta keeps generated and identity columns out of the schema that it shows."""
         detail = self._detail()
-        is_direct = self._path or detail["location"].startswith("file:")
-        is_plain = not detail["partitionColumns"] and _PLAIN_FEATURES.issuperset(detail["tableFeatures"])
-        return detail["sizeInBytes"] if is_direct and is_plain else None
+        if not _GENERATING_FEATURES.intersection(detail["tableFeatures"]):
+            return False
+        # Many a table has those features only because its protocol once included them.
+        with suppress(AnalysisException):
+            return bool(_GENERATED.search(self.spark.sql(f"SHOW CREATE TABLE {self.sql_name}").collect()[0][0]))
+        with suppress(AnalysisException):  # Open-source Delta has no SHOW CREATE TABLE.
+            log = self.spark.read.schema("metaData STRUCT<schemaString: STRING>")
+            schemas = log.json(f"{_without_globs(detail['location'])}/_delta_log/*.json").where("metaData IS NOT NULL")
+            newest = schemas.selectExpr("max_by(metaData.schemaString, _metadata.file_name)").collect()[0][0]
+            return newest is None or bool(_GENERATED.search(newest))
+        return True
+
+    def was_made_from_rows(self) -> bool:
+        """Whether its types came with its first rows. False if they were declared, or the log no longer tells."""
+        first = self.spark.sql(f"DESCRIBE HISTORY {self.sql_name}").where("version = 0").collect()
+        return any(int((commit["operationMetrics"] or {}).get("numOutputRows", 0)) for commit in first)
 
     def rows_written(self) -> int | None:
         """From this load's own commit, which spares a second pass over the source. None if it is not found."""
         history = self.spark.sql(f"DESCRIBE HISTORY {self.sql_name} LIMIT {_RECENT_COMMITS}").collect()
         metrics = next((commit["operationMetrics"] for commit in history if commit["userMetadata"] == self._tag), None)
         return int(metrics["numOutputRows"]) if metrics and "numOutputRows" in metrics else None
+
+    def _holds_only_leftovers(self, path: str) -> bool:
+        """A first write that fails leaves a log with no commit, and data files that no table will ever list."""
+        files, folder = self.spark.read.format("binaryFile").option("recursiveFileLookup", "true"), _without_globs(path)
+        try:
+            if files.load(f"{folder}/_delta_log").select("path").take(1):
+                return False
+        except AnalysisException:
+            return False
+        return not files.load(folder).select("path").where("path NOT RLIKE '/part-[^/]*[.]parquet$'").take(1)
 
     def _detail(self) -> dict[str, Any]:
         return self.spark.sql(f"DESCRIBE DETAIL {self.sql_name}").collect()[0].asDict()
@@ -142,12 +185,7 @@ class Target:
             raise
 
     def _read_table(self) -> DataFrame | None:
-        if not self.spark.catalog.tableExists(self.sql_name):
-            return None
-        description = self.spark.sql(f"DESCRIBE TABLE EXTENDED {self.sql_name}").collect()
-        if not any(row[0] == "Provider" and row[1].lower() == "delta" for row in description):
-            raise LoadError("it is not a Delta table.")
-        return self.spark.table(self.sql_name)
+        return self.spark.table(self.sql_name) if self.spark.catalog.tableExists(self.sql_name) else None
 
     @contextmanager
     def _view(self, rows: DataFrame) -> Iterator[str]:
@@ -157,3 +195,8 @@ class Target:
             yield name
         finally:
             self.spark.catalog.dropTempView(name)
+
+
+def _without_globs(path: str) -> str:
+    """Spark's file readers take a path for a pattern."""
+    return re.sub(r"[\\*?{}\[\]]", r"\\\g<0>", path)

@@ -26,7 +26,7 @@ def test_a_csv_is_historized_into_a_catalog_table(run, tmp_path):
 
     (tmp_path / "people.csv").write_text("id;name;seen\n1;Zoë;2\n3;Cy;2\n", encoding="utf-8")
     second = json.loads(run(f"{flags} --format json").output)
-    assert second == {"inserted": 1, "updated": 0, "closed": 1, "unchanged": 1, "warnings": []}
+    assert second == {"inserted": 1, "updated": 0, "closed": 1, "unchanged": 1, "removed": 0, "warnings": []}
     assert "1 inserted, 0 updated, 1 closed" in (tmp_path / "load.log").read_text()
 
     copied = run("hr.staff.now copy --strategy DropCreate --key id")
@@ -34,6 +34,12 @@ def test_a_csv_is_historized_into_a_catalog_table(run, tmp_path):
     with Warehouse(tmp_path / "warehouse") as warehouse:
         assert rows(warehouse.read("copy"), "id, name") == [("1", "Zoë"), ("3", "Cy")]
         assert rows(warehouse.read("hr.staff.people"), "max(year(_META_valid_to))") == [(9999,)]
+
+    (tmp_path / "none.csv").write_text("id,name\n")
+    emptying = "none.csv hr.staff.people --strategy Truncate"
+    assert "--discard-history" in run(emptying).output
+    assert "--allow-empty" in run(f"--discard-history {emptying}").output
+    assert run(f"{emptying} --discard-history --allow-empty").output.endswith("0 unchanged, 3 removed\n")
 
 
 @pytest.mark.parametrize(
@@ -45,7 +51,7 @@ def test_a_csv_is_historized_into_a_catalog_table(run, tmp_path):
         ("a.csv t --strategy Append -q --debug", 2, "Choose one of"),
         ("missing.csv t --strategy Append", 1, "missing.csv"),
         ("s3://bucket/a.csv t --strategy Append", 1, "--mount s3://bucket=LOCAL_DIR"),
-        ("latin.csv out.csv --strategy Append", 1, "this names a file"),
+        ("latin.csv out.csv --strategy Append --option encoding=windows-1252", 1, "this names a file"),
         ("latin.csv ./ --strategy Append --option encoding=ISO-8859-1", 1, "not a Delta table"),
         ("latin.csv t --strategy Append", 1, "encoding"),
     ],

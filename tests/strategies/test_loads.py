@@ -21,7 +21,7 @@ def test_append_truncate_and_drop_create(spark, tmp_path):
     assert rows(read(spark, tmp_path), "v, n, _META_active") == [("a", None, True), ("a", None, True), ("b", 1, True)]
 
     result = load(frame(spark, "v", "('c')"), tmp_path, Truncate())
-    assert (result.inserted, result.warnings) == (1, ("The source lacks n. Its rows get NULL.",))
+    assert (result.inserted, result.removed, result.warnings) == (1, 3, ("The source lacks n. Its rows get NULL.",))
     assert rows(read(spark, tmp_path), "v, n") == [("c", None)]
 
     load(frame(spark, "other", "(1)"), tmp_path, DropCreate(metadata=MetadataColumns(prefix="X")))
@@ -100,10 +100,10 @@ def loaded(spark, tmp_path_factory):
 @pytest.mark.parametrize(
     ("values", "strategy", "message"),
     [
-        ("(1, 1), (1, 1), (NULL, 2), (NULL, 3)", Upsert(key="id"), r"\(id=NULL\) 2 times, \(id=1\) 2 times"),
+        ("(1, 1), (1, 1), (NULL, 2), (NULL, 3)", on_day(3), r"\(id=NULL\) 2 times, \(id=1\) 2 times"),
         ("(1, 11), (2, 20)", on_day(2), "must be after the table's last change"),
         ("(1, 10)", on_day(3, max_delete_percent=49), r"lacks 1 of the 2 open keys \(50.0%\)"),
-        ("(1, '10'), (2, '2.5')", Truncate(), "The column n is int, which cannot hold the value '2.5'"),
+        ("(1, '10'), (2, '2.5')", on_day(3), "The column n is int, which cannot hold the value '2.5'"),
     ],
 )
 def test_a_refused_or_failed_load_commits_nothing(spark, loaded, values, strategy, message):
@@ -128,17 +128,21 @@ def test_a_first_load_with_a_repeated_key_makes_no_table(spark, tmp_path):
 def test_columns_are_added_widened_and_dropped_with_no_new_delta_feature(spark, tmp_path):
     table = f"delta.`{tmp_path}`"
     spark.sql(
-        f"CREATE TABLE {table} (id INT COMMENT 'the key', part STRING, n INT, old STRING) USING delta "
+        f"CREATE TABLE {table} (id INT COMMENT 'the key', part STRING, n INT, old STRING NOT NULL, "
+        "code VARCHAR(3), place STRUCT<x: INT COMMENT 'east'>) USING delta "
         "PARTITIONED BY (part) COMMENT 'ours' TBLPROPERTIES (team = 'a')"
     )
     load(frame(spark, "id, part, n, old", "(1, 'p', 1, 'x'), (2, 'p', 2, 'x')"), tmp_path, on_day(1))
     wider = frame(spark, "b, id, part, n", "('new', 1L, 'p', 5000000000), (NULL, 2L, 'p', 2)")
+    wider = wider.selectExpr("*", "NULL AS code", "NULL AS place")
     assert counts(load(wider, tmp_path, on_day(2, auto_shrink=True))) == (0, 1, 0, 1)
 
     stored = read(spark, tmp_path)
     assert history(stored, "id, n, b") == [(1, 1, None, 1, 2), (1, 5000000000, "new", 2, None), (2, 2, None, 1, None)]
     assert "old" not in stored.columns
     assert stored.schema["id"].metadata == {"comment": "the key"}
+    assert stored.schema["place"].dataType["x"].metadata == {"comment": "east"}
+    assert "varchar(3)" in stored.schema["code"].metadata.values()
     definition = next(action["metaData"] for action in commits(tmp_path)[-1] if "metaData" in action)
     assert definition["partitionColumns"] == ["part"]
     assert (definition["description"], definition["configuration"]) == ("ours", {"team": "a"})
@@ -155,6 +159,13 @@ def test_a_clustered_table_with_a_constraint_keeps_both_when_it_is_rewritten(spa
     assert rows(spark.table(table), "id, n") == [(1, 1.0), (2, 2.5), (3, 3.0)]
     detail = spark.sql(f"DESCRIBE DETAIL {table}").first()
     assert (detail.clusteringColumns, detail.properties["delta.constraints.positive"]) == (["id"], "id > 0")
+
+
+def test_empty_text_in_a_partition_column_is_no_new_key(spark, tmp_path):
+    spark.sql(f"CREATE TABLE delta.`{tmp_path}` (`the-part` STRING, n INT) USING delta PARTITIONED BY (`the-part`)")
+    source = frame(spark, "`the-part`, n", "('', 1), ('__HIVE_DEFAULT_PARTITION__', 2)")
+    load(source, tmp_path, Append())
+    assert counts(load(source, tmp_path, Upsert(key=["the-part", "n"]))) == (0, 0, 0, 2)
 
 
 def test_awkward_names_and_nested_values(spark, tmp_path):

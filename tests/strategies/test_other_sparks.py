@@ -12,11 +12,11 @@ from tests.documented import ROOT
 
 pytestmark = pytest.mark.slow
 
-LOADS = ("tests/strategies/test_loads.py", "tests/strategies/test_copying.py")
+LOADS = ("tests/strategies/test_loads.py", "tests/strategies/test_protection.py", "tests/strategies/test_nested.py")
 # One of each kind of write, and the snapshot callable's listing, reading and guards.
 CHOSEN = (
-    "append or upsert or widened or refused_or_failed or partition_overwrite or another_writer "
-    "or marker_lets or by_name_and or tie_break or stands_alone"
+    "append or upsert or widened or refused_or_failed or partition_overwrite or tried_again or every_depth "
+    "or history_is_kept or other_readers or marker_lets or by_name_and or tie_break or stands_alone"
 )
 
 

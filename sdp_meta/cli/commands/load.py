@@ -50,7 +50,21 @@ def _names(_: click.Context, __: click.Parameter, text: str | None) -> list[str]
 @_setting("widen_to_string", "Make a column a string if no other type holds both sides. Default: false.", type=bool)
 @_setting("valid_from", "Historize: when this snapshot takes effect, in UTC. Default: now.", metavar="TIME")
 @_setting("valid_to", "Historize: the end of an open row's interval.", metavar="TIME")
-@_setting("max_delete_percent", "Historize: refuse a SOURCE that lacks more of the open keys.", type=float)
+@_setting(
+    "allow_empty",
+    "DropCreate, Truncate, Historize: let a SOURCE with no rows empty TARGET.",
+    type=bool,
+    is_flag=False,
+    flag_value=True,
+    metavar="[BOOLEAN]",
+)
+@_setting(
+    "max_delete_percent",
+    "DropCreate, Truncate, Historize: refuse a SOURCE that lacks more of the rows or open keys. 100 turns this off. "
+    "Default: more than half, and more than 10.",
+    type=float,
+)
+@_setting("discard_history", "Load a table that Historize keeps, although its history is lost.", is_flag=True)
 @_setting("current_view", "Historize: define this view of the open rows.", metavar="NAME")
 @_setting("hash_columns", "Historize: only a change in these makes a version.", metavar="A,B", callback=_names)
 @click.option("--prefix", default="_META", show_default=True, help="The prefix of the metadata columns.")
@@ -87,7 +101,7 @@ def command(
     """Load SOURCE into the Delta table TARGET, in one commit.
 
     A name with a slash is a Delta path, and a bare name is a catalog table. SOURCE may also be a file or folder whose
-    name ends in .csv, .json, .parquet, .avro or .orc.
+    name ends in .csv, .tsv, .json, .jsonl, .parquet, .avro or .orc.
     """
     if quiet + debug + is_verbose() > 1:
         raise click.UsageError("Choose one of --quiet, --verbose and --debug.")
