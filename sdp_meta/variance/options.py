@@ -133,6 +133,7 @@ class Comparison:
     result_column: str = "variance"
     details: bool = False
     hide_values: bool | Sequence[str] = False
+    text_format: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         by_column = ("ignore_case", "ignore_blanks", "hide_values")

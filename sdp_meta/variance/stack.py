@@ -17,6 +17,7 @@ from sdp_meta.variance.equality import Value, as_text, is_float, is_orderable, w
 from sdp_meta.variance.options import ROW_COUNT, Comparison
 from sdp_meta.variance.pairs import Pair, Pairing, check_ignored, pair_columns
 from sdp_meta.variance.sides import prepared_sides
+from sdp_meta.variance.text_formats import with_plain_text
 
 _EXPECTED, _ACTUAL = 0, 1
 
@@ -68,6 +69,8 @@ def stack_sides(expected: DataFrame, actual: DataFrame, comparison: Comparison) 
     expected, actual = prepared_sides(expected, actual, comparison)
     check_ignored([name for frame in (*given, expected, actual) for name in frame.columns], comparison)
     pairing = pair_columns(expected.schema, actual.schema, comparison)
+    expected = with_plain_text(expected, _EXPECTED, pairing, comparison)
+    actual = with_plain_text(actual, _ACTUAL, pairing, comparison)
     keyed = _totalled if comparison.totals else _keyed
     sums = [pair for pair in pairing.values if comparison.totals and pair.name != ROW_COUNT]
     return Stack(

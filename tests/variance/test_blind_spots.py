@@ -69,6 +69,16 @@ def test_columns_of_which_none_pairs_are_a_breach_until_they_are_paired_or_left_
         spot_variance(expected, actual, "id", shared_columns=True)
 
 
+def test_text_is_read_in_the_given_format_and_in_no_other(spark):
+    days = "'01/02/2025'", "DATE '2025-02-01'"
+    expected = table(
+        spark, "id, n, day", *(f"{key}, '{n}', {days[0]}" for key, n in enumerate(["1.200,5", "1.200", "1.2"]))
+    )
+    actual = table(spark, "id, n, day", *(f"{key}, {n}, {days[1]}" for key, n in enumerate([1200.5, 1.2, 1.2])))
+    german = {"locale": "de-DE", "dateFormat": "dd/MM/yyyy"}
+    assert found(spot_variance(expected, actual, "id", text_format=german)) == [(1, ["n"]), (2, ["n"])]
+
+
 def test_extra_keys_count_in_a_check_and_not_in_spot_variance(spark):
     expected, actual = spark.range(3), spark.range(100).selectExpr("id", "1 AS only_here")
     assert verdict(expected, actual, Comparison("id")) == (True, "97 rows differ, over the limit of 0 rows.")

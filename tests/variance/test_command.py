@@ -68,6 +68,8 @@ def test_amounts_that_cannot_be_summed_are_a_breach_whatever_the_limit(tmp_path)
     result = variance("a.csv", "b.csv", "--sum", "amount", "--limit", "100%", "--report", "r.xlsx")
     assert (result.exit_code, "Breach. Some values of amount cannot be summed" in result.output) == (1, True)
     assert load_workbook(tmp_path / "r.xlsx")["amount"]["A2"].value == "1 value(s) cannot be summed"
+    result = variance("a.csv", "b.csv", "--sum", "amount", "--option", "locale=en-US", "--format", "json")
+    assert json.loads(result.stdout)["sections"][-1]["sample"] == [["1200", "9900"]]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def _pairs(flag: str, name: str, metavar: str, help_text: str) -> Callable[[Any]
 @click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write a .xlsx or .html report.")
 @click.option("--prefixes", nargs=2, default=("expected", "actual"), metavar="E A", help="What to call the sides.")
 @click.option("--sample-rows", type=click.IntRange(1, MOST_SAMPLE_ROWS), default=100, help="Per column. Default: 100.")
-@_pairs("--option", "reader_options", "NAME=VALUE", "A Spark reader option for both sides, such as sep=;")
+@_pairs("--option", "reader_options", "NAME=VALUE", "A reader option for both sides, such as locale=de-DE.")
 @options.catalog
 @options.schema
 @options.output_format
@@ -72,7 +72,7 @@ def command(
 ) -> None:
     """Compare two tables or files by key. The exit status is 1 on a breach."""
     try:
-        comparison, allowed = _comparison(**flags), Limit.parse(limit)
+        comparison, allowed = _comparison(text_format=reader_options, **flags), Limit.parse(limit)
         write = report_writer(report) if report else None
     except VarianceError as error:
         raise click.UsageError(str(error)) from error
