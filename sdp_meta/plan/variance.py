@@ -33,7 +33,8 @@ def check_tables(stored: Table, inputs: Inputs) -> list[Table]:
     for check in spec.variance_checks:
         comparison = _comparison(_protected(with_keys(check, spec), spec), stored, inputs)
         declared = f"{'.'.join(naming.main_parts(spec))}_{check.name}"
-        rows = replace(_table(spec, declared, "check", comparison, naming), column_masks=key_masks(check, spec))
+        rows = _table(spec, declared, "check", comparison, naming)
+        rows = replace(rows, column_masks=key_masks(check, spec), row_filter=key_filter(check, spec))
         counts = replace(comparison, differences=batch_read(rows))
         summary = _table(spec, f"{declared}_summary", "check_summary", counts, naming)
         tables += [rows, replace(summary, rules=(Rule(check.name, "NOT breached", check.on_violation),))]
@@ -52,6 +53,10 @@ def shown_keys(check: VarianceCheck, spec: LayerSpec) -> set[str]:
 def key_masks(check: VarianceCheck, spec: LayerSpec) -> dict[str, str]:
     masks = {_in_expected(name, check): mask for name, mask in spec.column_masks.items()}
     return {name: mask for name, mask in masks.items() if name.lower() in shown_keys(check, spec)}
+
+
+def key_filter(check: VarianceCheck, spec: LayerSpec) -> str | None:
+    return spec.row_filter if shown_keys(check, spec) else None
 
 
 def _protected(check: VarianceCheck, spec: LayerSpec) -> VarianceCheck:

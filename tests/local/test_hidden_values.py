@@ -31,6 +31,8 @@ def declare_people(spark, folder):
     selecting("copy", "masked", "ssn")
     selecting("raised_after", "copy", "assert_true(false, concat('No ', renamed)) IS NULL")
     selecting("guarded", "masked", strict_cast("ssn", "INT", "concat('ssn: \\'', ssn, '\\' is no INT. Mend it.')"))
+    strict = spark.read.schema("id INT, ssn INT").option("mode", "FAILFAST").json(str(folder))
+    dlt.table(lambda: strict, name="misread", schema=MASKED.replace("STRING", "INT"))
     dlt.view(lambda: json_stream(spark, folder, "id INT, ssn STRING, seq INT"), name="events")
     dlt.create_streaming_table("tied", row_filter="ROW FILTER main.default.mine ON (id)")
     dlt.apply_changes("tied", "events", ["ssn"], "seq")
@@ -49,7 +51,7 @@ def declare_readers(spark):
 @pytest.fixture(scope="module")
 def updates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("masks")
-    land(folder / "in", {"id": 1, "ssn": SECRET}, {"id": 2, "ssn": SECRET})
+    land(folder / "in", {"id": 1, "ssn": SECRET}, {"id": 2, "ssn": SECRET}, name="people.json")
     with Warehouse(folder / "warehouse") as warehouse:
         first = warehouse.update(lambda spark: declare_people(spark, folder / "in"))
         warehouse.spark.sql("CREATE VIEW over_masked AS SELECT ssn FROM masked")
@@ -73,6 +75,7 @@ def test_no_result_cause_or_event_holds_the_value(updates):
         ("raised_after", "[USER_RAISED_EXCEPTION] [hidden]"),
         ("guarded", "ssn: [hidden] is no INT. Mend it."),
         ("repeated", "1 row(s) repeat a key, such as [hidden]. Nothing was written."),
+        ("misread", "/in/people.json"),
         ("unrelated", "'open0'"),
     ],
 )

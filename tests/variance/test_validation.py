@@ -2,7 +2,7 @@
 
 import pytest
 
-from sdp_meta.plan.validation import validate
+from sdp_meta.plan.validation import validate, validated_plan
 
 
 def test_the_manuals_entry_is_sound_and_each_check_is_two_tables(accounts_file):
@@ -35,16 +35,22 @@ def test_a_mistake_in_a_check_is_an_error_with_its_line(accounts_file, options, 
     assert [each for each in errors if message in each.message and each.line], errors
 
 
-def test_a_masked_key_needs_the_columns_of_its_mask(accounts_file):
-    def errors(*keys):
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("column_masks", {"id": "main.sec.hide USING COLUMNS (`Region`, 'balance', 1.5)"}),
+        ("row_filter", "ROW FILTER main.sec.mine ON (region)"),
+    ],
+)
+def test_the_keys_of_differing_rows_are_as_protected_as_the_table(accounts_file, field, value):
+    def file(*keys):
         checks = [{"name": "check", "against": "bronze", "keys": list(keys)}]
-        masks = {"id": "main.sec.hide USING COLUMNS (`Region`, 'balance', 1.5)"}
-        found = validate([accounts_file(silver_variance_checks=checks, silver_column_masks=masks)]).diagnostics
-        return [each.message for each in found if each.severity == "error"]
+        return accounts_file(silver_variance_checks=checks, **{f"silver_{field}": value})
 
-    (error,) = errors("id")
-    assert error.endswith("whose mask needs region. Add region to the check's keys.")
-    assert errors("id", "region") == []
+    (error,) = [each for each in validate([file("id")]).diagnostics if each.severity == "error"]
+    assert error.message.endswith("needs region to cover them. Add region to the check's keys.")
+    plan = validated_plan([file("id", "region")]).require()
+    assert getattr(plan.tables_by_name["main.silver.accounts_check"], field) == value
 
 
 def test_two_checks_cannot_share_a_name(accounts_file):

@@ -27,7 +27,7 @@ _VALUES = [
 _RETOLD_ERROR = re.compile(r"(?<=.)\[[A-Z]+_[A-Z_.]+\].*|\b\w*(Error|Exception): .*", re.DOTALL)
 _RECORD = re.compile(r"(\[EXPECTATION_VIOLATION\.\w+\] .*? Output record: ).*", re.DOTALL)
 _CONDITION = re.compile(r"\[(?!STREAM_FAILED)[A-Z]+_[A-Z_.]+\]")
-_SQL_IN_QUESTION = re.compile(r"\n== SQL.*? ==\n(.*)\n *\^+")
+_PLACE = re.compile(r"error while reading file (\S+?)\.\s|\n== SQL.*? ==\n(.*)\n *\^+")
 
 
 def mark_flows_that_hide_values(steps: "Mapping[Target, Step]") -> None:
@@ -54,7 +54,7 @@ def without_values(message: str) -> str:
 
 
 def reason_without_values(error: BaseException) -> str:
-    """Of an error that is not ours, only what cannot be data is kept: its name, and the SQL that it points at."""
+    """Of an error that is not ours, only what cannot be data is kept: its name, and its file or SQL."""
     text = reason(error)
     if isinstance(error, AnalysisException | OSError):
         return text
@@ -67,9 +67,9 @@ def reason_without_values(error: BaseException) -> str:
         return f"{type(error).__name__}: {HIDDEN}"
     if GUARD_MARK + text in str(error):
         return without_values(text)
-    condition, sql = _CONDITION.search(str(error)), _SQL_IN_QUESTION.search(text)
+    condition, place = _CONDITION.search(str(error)), _PLACE.search(text)
     name = condition[0] if condition else f"{type(error).__name__}:"
-    return f"{name} {HIDDEN}" + (f" in {sql[1].strip()}" if sql else "")
+    return f"{name} {HIDDEN}" + (f" in {(place[1] or place[2]).strip()}" if place else "")
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

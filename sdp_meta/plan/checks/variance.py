@@ -6,12 +6,12 @@ from sdp_meta.errors import SdpMetaError
 from sdp_meta.plan.checks.findings import CHANGE_FIELDS, Findings, SpecCheck
 from sdp_meta.plan.keyed import cdc_settings
 from sdp_meta.plan.naming import Naming
-from sdp_meta.plan.variance import against_parts, key_masks, shown_keys, with_keys
+from sdp_meta.plan.variance import against_parts, key_filter, key_masks, shown_keys, with_keys
 from sdp_meta.spec.layer_spec import LayerSpec
 from sdp_meta.spec.origin import Origin
 from sdp_meta.spec.values import LAYERS
 
-_USING = re.compile(r"USING\s+COLUMNS\s*\((.*)\)", re.IGNORECASE | re.DOTALL)
+_ARGUMENTS = re.compile(r"\b(?:USING\s+COLUMNS|ON)\s*\((.*)\)", re.IGNORECASE | re.DOTALL)
 _LITERAL_OR_COLUMN = re.compile(r"""'[^']*'|"[^"]*"|\d[\w.]*|\b(?:true|false|null)\b|`([^`]+)`|(\w+)""", re.IGNORECASE)
 
 
@@ -30,11 +30,12 @@ def _checks(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
             message = f"The check {check.name} needs keys, since this table has none, or an aggregate."
             yield origin.error("missing-key", message, *at)
             continue
-        for key, mask in key_masks(check, spec).items():
-            if lacking := sorted(_columns_of(mask) - shown_keys(check, spec)):
+        guards = {f"the mask of {key}": mask for key, mask in key_masks(check, spec).items()}
+        for guard, clause in (guards | {"the row filter": key_filter(check, spec) or ""}).items():
+            if lacking := sorted(_columns_of(clause) - shown_keys(check, spec)):
                 message = (
-                    f"The rows of the check {check.name} show the masked column {key}, whose mask needs {lacking[0]}. "
-                    f"Add {lacking[0]} to the check's {'group_by' if check.aggregate else 'keys'}."
+                    f"The check {check.name} stores the keys of differing rows, and {guard} needs {lacking[0]} to "
+                    f"cover them. Add {lacking[0]} to the check's {'group_by' if check.aggregate else 'keys'}."
                 )
                 yield origin.error("unprotected-copy", message, *at)
         try:
@@ -43,8 +44,8 @@ def _checks(spec: LayerSpec, origin: Origin, naming: Naming) -> Findings:
             yield origin.error("conflicting-keys", f"The check {check.name}: {error}", *at)
 
 
-def _columns_of(mask: str) -> set[str]:
-    arguments = using[1] if (using := _USING.search(mask)) else ""
+def _columns_of(clause: str) -> set[str]:
+    arguments = found[1] if (found := _ARGUMENTS.search(clause)) else ""
     return {(quoted or plain).lower() for quoted, plain in _LITERAL_OR_COLUMN.findall(arguments) if quoted or plain}
 
 
