@@ -19,6 +19,12 @@ class FileError(SdpMetaError):
     """A file cannot be read as it was meant."""
 
 
+class UnclearSeparatorError(FileError):
+    def __init__(self, doubt: str) -> None:
+        super().__init__(f"{doubt} Set the reader option sep.")
+        self.doubt = doubt
+
+
 def named_options(options: Mapping[str, str]) -> dict[str, str]:
     """One spelling for each option. Spark ignores their case, and knows some by two names."""
     return {_ALIASES.get(name.lower(), name.lower()): str(value) for name, value in options.items()}
@@ -67,7 +73,7 @@ def first_cells(line: str, options: Mapping[str, str]) -> tuple[str, list[str]]:
     cells = {separator: _cells(line, separator, options) for separator in SEPARATORS}
     best, second, *_ = sorted(cells, key=lambda separator: -len(cells[separator]))
     if len(cells[best]) == len(cells[second]) > 1:
-        raise FileError(f"both {best!r} and {second!r} could separate its columns. Set the reader option sep.")
+        raise UnclearSeparatorError(f"both {best!r} and {second!r} could separate its columns.")
     return best, cells[best]
 
 

@@ -120,15 +120,24 @@ def test_in_a_file_of_the_original_format_the_entry_joins_its_neighbours(tmp_pat
 
 def test_added_feeds_load_their_samples_unchanged(project, cli, spark):
     files = project.parent
-    (files / "sheet.csv").write_bytes('\ufeffItem No;{note};day;\r\n007;"say ""é""\nagain";2025-01-31;\r\n'.encode())
+    (files / "sheet.csv").write_bytes(
+        '\ufeffItem No;{note};day;\r\n007;"say ""é""\nagain";2025-01-31;\r\n;;;\r\n \r\n'.encode()
+    )
     (files / "events.json").write_text('[{"id": 1, "at": {"x": 1.5}, "tags": ["a"]}]')
     spark.sql("SELECT 1 AS id, 2.50 AS price").write.parquet(str(files / "written"))
     next((files / "written").glob("*.parquet")).rename(files / "prices[1].parquet")
     for name in ("sheet.csv", "events.json", "prices[1].parquet"):
         cli("add", files / name, "--group", "added")
+    (files / "moves.csv").write_text("id;at;price, EUR, net\n1;02/01/2025;9,50\n1;01/02/2025;12,50\n")
+    changes = ["--group", "added", "--key", "id", "--sequence-by", "at", "--scd-type", "1"]
+    assert "--sep" in cli("add", files / "moves.csv", *changes, status=1)
+    assert "--day-first" in cli("add", files / "moves.csv", *changes, "--sep", ";", status=1)
+    cli("add", files / "moves.csv", *changes, "--sep", ";", "--day-first")
+    cli("validate", "--strict")
     cli("run", "--group", "added")
     with Warehouse(project / "warehouse", schema="shop_bronze") as warehouse:
         rows = {table: warehouse.read(table).collect() for table in ("sheet", "events", "prices")}
+        assert [row["price, EUR, net"] for row in warehouse.read("shop_silver.moves").collect()] == ["12,50"]
     assert rows == {
         "sheet": [("007", 'say "é"\nagain', date(2025, 1, 31), None, None)],
         "events": [(1, (1.5,), ["a"], None)],

@@ -4,6 +4,7 @@ from sdp_meta.deploy.feeds.column_types import obstacle, text_type
 from sdp_meta.deploy.feeds.entries import table_name
 from sdp_meta.deploy.feeds.keys import suggest_keys
 from sdp_meta.deploy.feeds.samples import read_sample
+from sdp_meta.deploy.feeds.sequences import ordering_cast
 from sdp_meta.errors import SdpMetaError
 
 
@@ -83,6 +84,10 @@ def test_json_fields_are_merged_across_records(sample, text, options):
         ("Orders\nid;name\n1;a\n", "csv", "Remove any title"),
         ("Orders,,\nid,name,x\n1,a,b\n", "csv", "column 2 has no name"),
         ("1,a\n2,b\n", "csv", "must be a header"),
+        ("id,name,\n1,Smith,John\n", "csv", "'John' is in a column that has no name"),
+        ("id,name\n1,a\nid,name\n", "csv", "header comes again"),
+        ("name;price,EUR\na;1,5\n", "csv", "with --sep"),
+        ('{"a": 1, "a": 2}', "json", "two columns are named 'a'"),
         ("id,ID\n1,2\n", "csv", "two columns are named 'ID'"),
         ('id,name\n1,"a\n', "csv", "unexpected end of data"),
         ("id,name\n1,é\n".encode("cp1252"), "csv", "is not UTF-8"),
@@ -126,3 +131,32 @@ def test_the_value_that_keeps_a_column_text_is_named(values, named):
 
 def test_one_unnamed_column_gets_sparks_name_for_it(sample):
     assert ddl(sample("id,name,\n1,a,\n")) == "id bigint, name string, _c2 string"
+    assert ddl(sample("id,name,\n1,a,\n").as_snapshot()) == "id bigint, name string"
+
+
+def test_numbers_that_may_be_written_the_european_way_stay_text(sample):
+    assert ddl(sample("a;b;c\n12,50;1.200;1.200\n3;950;0.5\n")) == "a string, b string, c double"
+
+
+@pytest.mark.parametrize(
+    ("values", "day_first", "outcome"),
+    [
+        (["9", "10"], None, "CAST(s AS BIGINT)"),
+        (["009", "010"], None, None),
+        (["2025-01-31T08:00", "2025-02-01T08:00"], None, None),
+        (["31/01/2025", "1/2/2025"], None, "to_timestamp(s, 'd/M/yyyy')"),
+        (["1/31/2025 1:05 PM"], None, "to_timestamp(s, 'M/d/yyyy h:mm a')"),
+        (["01-Feb-2025"], None, "to_timestamp(s, 'd-MMM-yyyy')"),
+        (["01.02.2025 08:00"], None, "--day-first or --month-first"),
+        (["01.02.2025 08:00"], True, "to_timestamp(s, 'd.M.yyyy H:mm')"),
+        (["01/02/2025"], False, "to_timestamp(s, 'M/d/yyyy')"),
+        (["31/01/2025"], False, "a cast of your own"),
+        (["31/01/25"], None, "a cast of your own"),
+        (["9", "n/a"], None, "a cast of your own"),
+    ],
+)
+def test_a_sequence_of_text_is_cast_or_refused(values, day_first, outcome):
+    try:
+        assert ordering_cast("s", values, day_first=day_first) == outcome
+    except SdpMetaError as error:
+        assert outcome in str(error)

@@ -26,20 +26,26 @@ if TYPE_CHECKING:
 @click.option("--source-path", metavar="PATH", help="Where the feed's files land.  [default: {landing}/TABLE]")
 @click.option("--key", "keys", multiple=True, metavar="COLUMN", help="A column that identifies a row. Repeat for more.")
 @click.option("--sequence-by", metavar="COLUMN", help="With --key: apply the rows to silver as changes, in this order.")
+@click.option("--day-first/--month-first", default=None, help="What 01/02/2025 means in the --sequence-by column.")
+@click.option("--sep", "separator", metavar="CHARACTER", help="A CSV sample's separator, if its header leaves a doubt.")
 @click.option("--snapshot", "is_snapshot", is_flag=True, help="Each file holds the whole table.")
 @click.option(
     "--scd-type", type=click.IntRange(1, 2), default=2, show_default=True, help="2 keeps history; 1 does not."
 )
 @options.variables
 @options.mounts
-def command(sample: Path, to: str | None, variables: dict[str, str], mounts: Mounts, **feed: Any) -> None:
+def command(
+    sample: Path, to: str | None, separator: str | None, variables: dict[str, str], mounts: Mounts, **feed: Any
+) -> None:
     """Append an entry for a CSV, JSON, Parquet or ORC sample: its schema inferred, and likely keys suggested."""
     files = list(
         dict.fromkeys([*([os.path.abspath(to)] if to else []), *project_settings(Path.cwd()).get("files", ())])
     )
     if not files:
         raise click.UsageError("Name the onboarding file with --to, or as `files` in [tool.sdp-meta].")
-    added = add_feed(sample, read_sample(sample, _session), Feed(**feed), Project(files, variables, mounts))
+    added = add_feed(
+        sample, read_sample(sample, _session, separator=separator), Feed(**feed), Project(files, variables, mounts)
+    )
     click.echo(f"Added to {os.path.relpath(files[0])}:\n\n{as_yaml(added.entry)}")
     click.echo("\n".join(_remarks(added)))
 

@@ -48,13 +48,17 @@ def add_feed(file: Path, sample: Sample, feed: Feed, project: Project) -> Added:
     if errors := errors_in(own.diagnostics):
         raise OnboardingError(errors)
     feed = _completed(feed, file, own.entries[-1], project)
+    sample = sample.as_snapshot() if feed.is_snapshot else sample
     entry = _entry(sample, feed, own.entries[-1])
     suggestions = [] if feed.keys else suggest_keys(sample)
     destination = Path(project.mounts.resolve(project.files[0]))
     content = _content(destination, entry, _advice(sample, feed, suggestions, own.entries[-1]))
     group_size = _check(content, feed, project)
     destination.write_bytes(content)
-    as_text = {column.name: value for column in sample.columns if (value := obstacle(sample.values(column.name)))}
+    texts = (column.name for column in sample.columns if column.type.name == "string")
+    as_text = {name: value for name in texts if (value := obstacle(sample.values(name)))}
+    if "silver_transformation" in entry:
+        as_text = {name: value for name, value in as_text.items() if name.lower() != str(feed.sequence_by).lower()}
     return Added(entry, suggestions, as_text, group_size == 1, _land(file, feed, project))
 
 

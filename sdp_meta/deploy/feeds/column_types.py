@@ -7,10 +7,12 @@ from decimal import Decimal
 from typing import Any
 
 from sdp_meta.errors import SdpMetaError
+from sdp_meta.files.dialect import refuse_repeated_names
 from sdp_meta.spec.ddl import Column, DataType
 
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+([eE][-+]?[0-9]{1,2})?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _TIMESTAMP = re.compile(
     rf"{_DATE.pattern}[T ][0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(\.[0-9]{{1,6}})?(Z|[-+][0-9]{{2}}:?[0-9]{{2}})?"
@@ -19,8 +21,12 @@ _LOCAL_NUMBER_OR_DATE = re.compile(r"[-+($€£ ]*[0-9][0-9 ]*([,./'-][0-9]+)+[0
 _DIGITS_OF_A_DOUBLE = 15
 
 
-def text_type(values: Sequence[str | None]) -> DataType:
+def text_type(values: Sequence[str | None], separator: str = ",") -> DataType:
     """The type of a CSV column."""
+    fractions = [value for value in values if value and "." in value]
+    # Spreadsheets write semicolons where the decimal mark is a comma, and there 1.200 is a thousand and more.
+    if separator != "," and fractions and all(map(_THOUSANDS.fullmatch, fractions)):
+        return DataType("string")
     return _common([_kind_of_text(value) for value in values if value is not None], values)
 
 
@@ -36,24 +42,17 @@ def json_type(values: Sequence[Any]) -> DataType:
 
 def json_columns(records: Sequence[dict[str, Any]]) -> tuple[Column, ...]:
     names = list(dict.fromkeys(name for record in records for name in record))
-    refuse_bad_names(names)
+    if not all(name.strip() for name in names):
+        raise SdpMetaError("a field has no name. Name it.")
+    refuse_repeated_names(names)
     return tuple(Column(name, json_type([record.get(name) for record in records])) for name in names)
-
-
-def refuse_bad_names(names: Sequence[str]) -> None:
-    seen = set()
-    for position, name in enumerate(names, 1):
-        if not name.strip():
-            raise SdpMetaError(f"column {position} has no name. Name it, or remove any title above the header.")
-        if name.lower() in seen:
-            raise SdpMetaError(f"two columns are named '{name}'. Spark ignores case in names.")
-        seen.add(name.lower())
 
 
 def obstacle(values: Sequence[Any]) -> str | None:
     """In a text column that looks like numbers or dates, a value that kept it text, such as `n/a` or `1,5`."""
     texts = [value for value in values if isinstance(value, str)]
     untyped = [text for text in texts if _kind_of_text(text) == "string" and not text.isdecimal()]
+    untyped = untyped or list(filter(_THOUSANDS.fullmatch, texts))
     alike = len(texts) - sum(not _LOCAL_NUMBER_OR_DATE.fullmatch(text) for text in untyped)
     return untyped[0] if untyped and alike * 2 > len(texts) else None
 

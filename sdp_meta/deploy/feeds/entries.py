@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sdp_meta.deploy.feeds.samples import Sample
+from sdp_meta.deploy.feeds.sequences import ordering_cast
 from sdp_meta.errors import SdpMetaError, did_you_mean
 from sdp_meta.spec.ddl import Column, DataType, identifier
 
@@ -23,6 +24,8 @@ class Feed:
     sequence_by: str | None = None
     scd_type: int = 2
     is_snapshot: bool = False
+    day_first: bool | None = None
+    """How the dates of `sequence_by` are written, if the sample does not show it."""
 
 
 def table_name(file_stem: str) -> str:
@@ -36,12 +39,13 @@ def table_name(file_stem: str) -> str:
 
 
 def bronze_keys(sample: Sample, feed: Feed) -> dict[str, Any]:
-    schema = _BRACED_NAME.sub(r"{\g<0>}", ", ".join(column.ddl() for column in sample.columns))
+    schema = _literal(", ".join(column.ddl() for column in sample.columns))
     details = {"source_path": feed.source_path, "source_schema": schema}
     if not feed.is_snapshot:
         options = {"cloudFiles.format": sample.format, **sample.options, "rescuedDataColumn": "_rescued_data"}
         source = {"source_format": "cloudFiles", "source_details": details, "bronze_reader_options": options}
-        return source | {"bronze_table": feed.table, "bronze_table_properties": _properties(sample, protect=True)}
+        table = {"bronze_table": feed.table, "bronze_table_properties": _properties(sample, protect=True)}
+        return source | table | {"bronze_data_quality_expectations": _rules(sample)}
     keys = {
         "source_format": "snapshot",
         "source_details": {"snapshot_format": sample.format} | details,
@@ -58,9 +62,36 @@ def silver_keys(sample: Sample, feed: Feed) -> dict[str, Any]:
     """A silver table that applies the bronze rows as changes."""
     sequence = _column(sample, feed.sequence_by or "")
     changes = _keyed(sample, feed) | {"sequence_by": sequence, "except_column_list": ["_rescued_data"]}
-    keys = {"silver_table": feed.table, "silver_cdc_apply_changes": changes}
+    keys: dict[str, Any] = {"silver_table": feed.table}
+    if cast := _sequence_cast(sample, sequence, feed):
+        keys["silver_transformation"] = {"select_exp": [f"* EXCEPT ({sequence})", f"{cast} AS {sequence}"]}
+        # Unless ANSI mode is on, a cast that fails gives NULL.
+        keys["silver_data_quality_expectations"] = {"expect_or_fail": {"ordered": f"{sequence} IS NOT NULL"}}
+    keys["silver_cdc_apply_changes"] = changes
     properties = _properties(sample, protect=feed.scd_type == 2)
     return keys | ({"silver_table_properties": properties} if properties else {})
+
+
+def _sequence_cast(sample: Sample, sequence: str, feed: Feed) -> str | None:
+    column = next(column for column in sample.columns if identifier(column.name) == sequence)
+    if column.type.name != "string":
+        return None
+    values = dict.fromkeys(str(value) for value in sample.values(column.name) if value is not None)
+    return ordering_cast(sequence, list(values), day_first=feed.day_first)
+
+
+def _rules(sample: Sample) -> dict[str, dict[str, str]]:
+    """A value that does not fit the schema is NULL in its column, so the flow must not go on unnoticed."""
+    rules = {"expect_or_fail": {"readable": "_rescued_data IS NULL"}}
+    if sample.has_empty_rows:
+        names = ", ".join(identifier(column.name) for column in sample.columns)
+        rules["expect_or_drop"] = {"has_values": _literal(f"concat_ws('', {names}, _rescued_data) != ''")}
+    return rules
+
+
+def _literal(text: str) -> str:
+    """A name in braces would be taken for a variable."""
+    return _BRACED_NAME.sub(r"{\g<0>}", text)
 
 
 def _keyed(sample: Sample, feed: Feed) -> dict[str, Any]:

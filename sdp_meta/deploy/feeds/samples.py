@@ -4,23 +4,30 @@ import csv
 import io
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sdp_meta.deploy.feeds.column_types import json_columns, refuse_bad_names, text_type
+from sdp_meta.deploy.feeds.column_types import json_columns, text_type
 from sdp_meta.errors import SdpMetaError
+from sdp_meta.files.dialect import (
+    SEPARATORS,
+    TITLE_ADVICE,
+    Header,
+    UnclearSeparatorError,
+    first_cells,
+    refuse_repeated_names,
+)
+from sdp_meta.files.paths import FORMATS_BY_SUFFIX
 from sdp_meta.spec.ddl import Column, parse_schema
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 MAX_ROWS = 100_000
-_DELIMITERS = ",;\t|"
-_FORMATS = {"csv": "csv", "tsv": "csv", "txt": "csv", "json": "json", "jsonl": "json", "ndjson": "json"}
-_FORMATS |= {"parquet": "parquet", "orc": "orc"}
+_FORMATS = {suffix: kind for suffix, kind in FORMATS_BY_SUFFIX.items() if kind != "avro"} | {"txt": "csv"}
 
 
 @dataclass(frozen=True)
@@ -29,12 +36,23 @@ class Sample:
     columns: tuple[Column, ...]
     rows: list[dict[str, Any]]
     options: dict[str, str] = field(default_factory=dict)
+    unnamed: tuple[str, ...] = ()
+    """Columns with neither name nor values, such as the one after a trailing separator."""
+    has_empty_rows: bool = False
 
     def values(self, name: str) -> list[Any]:
         return [row.get(name) for row in self.rows]
 
+    def as_snapshot(self) -> "Sample":
+        """The reader of snapshots, unlike Auto Loader, trims a header's names and leaves out the unnamed columns."""
+        if self.format != "csv":
+            return self
+        columns = tuple(replace(each, name=each.name.strip()) for each in self.columns if each.name not in self.unnamed)
+        rows = [{name.strip(): value for name, value in row.items()} for row in self.rows]
+        return replace(self, columns=columns, rows=rows)
 
-def read_sample(file: Path, session: "Callable[[], SparkSession]") -> Sample:
+
+def read_sample(file: Path, session: "Callable[[], SparkSession]", *, separator: str | None = None) -> Sample:
     """`session` is called only for a format that carries its own schema."""
     kind = _FORMATS.get(file.suffix[1:].lower())
     if kind is None:
@@ -43,11 +61,13 @@ def read_sample(file: Path, session: "Callable[[], SparkSession]") -> Sample:
         return _typed_sample(file, kind, session())
     try:
         with file.open(encoding="utf-8-sig", newline="") as text:
-            return _csv_sample(text) if kind == "csv" else _json_sample(text)
+            return _csv_sample(text, {"sep": separator} if separator else {}) if kind == "csv" else _json_sample(text)
     except UnicodeDecodeError:
         raise SdpMetaError(
             f"{file} is not UTF-8. Save the sample as UTF-8; if the feed is not, set `encoding`."
         ) from None
+    except UnclearSeparatorError as error:
+        raise SdpMetaError(f"{file}: {error.doubt} Name the separator with --sep.") from error
     except (SdpMetaError, csv.Error, RecursionError) as error:
         raise SdpMetaError(f"{file}: {error}") from error
 
@@ -59,29 +79,43 @@ def _typed_sample(file: Path, kind: str, spark: "SparkSession") -> Sample:
     return Sample(kind, columns, [row.asDict() for row in frame.limit(MAX_ROWS // 10).collect()])
 
 
-def _csv_sample(text: io.TextIOWrapper) -> Sample:
-    first = next((line for line in text if line.strip()), "")
-    delimiter = max(_DELIMITERS, key=lambda each: len(next(csv.reader([first], delimiter=each), ())))
+def _csv_sample(text: io.TextIOWrapper, given: dict[str, str]) -> Sample:
+    separator, written = first_cells(next((line for line in text if line.strip()), "").rstrip("\r\n"), given)
+    if len(separator) != 1:
+        raise SdpMetaError("--sep takes one character.")
     text.seek(0)
-    reader = csv.reader(text, delimiter=delimiter, strict=True)
-    lines = [(reader.line_num, cells) for cells in islice(reader, MAX_ROWS + 1) if "".join(cells).strip() or cells[1:]]
+    is_padded = any(cell != cell.strip() for cell in written)
+    reader = csv.reader(text, delimiter=separator, strict=True, skipinitialspace=is_padded)
+    every_line = [(reader.line_num, cells) for cells in islice(reader, MAX_ROWS + 1) if cells]
+    lines = [(number, cells) for number, cells in every_line if cells[0].strip() or cells[1:]]
     if len(lines) < 2:
         raise SdpMetaError("it needs a header and at least one row.")
     _refuse_ragged(lines)
-    header, *records = (cells for _, cells in lines)
+    first, *records = ([cell.strip() if is_padded else cell for cell in cells] for _, cells in lines)
+    if text_type(first[:1]).name != "string":
+        raise SdpMetaError(f"the first line must be a header, and it starts with '{first[0]}'.")
+    header = Header.of(first, {"quote": ""})
+    # Auto Loader keeps the spaces inside a quoted name.
+    names = [as_written if as_written.strip() else name for as_written, name in zip(first, header.names, strict=True)]
+    rows = [{name: cell or None for name, cell in zip(names, cells, strict=True)} for cells in records if any(cells)]
+    _refuse_stray_values(rows, header, first in records)
     # Spark's own escape is the backslash. Everyone else doubles the quote.
-    options = {"header": "true", "escape": '"'} | ({"sep": delimiter} if delimiter != "," else {})
-    if any("\n" in cell or "\r" in cell for cells in (header, *records) for cell in cells):
+    options = {"header": "true", "escape": '"'} | ({"sep": separator} if separator != "," or given else {})
+    if any("\n" in cell or "\r" in cell for cells in (first, *records) for cell in cells):
         options["multiLine"] = "true"
-    if any(name != name.strip() for name in header):
+    # With multiLine, Spark takes a line of spaces for a row.
+    if is_padded or ("multiLine" in options and len(lines) < len(every_line)):
         options |= {"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
-        header, *records = ([cell.strip() for cell in cells] for cells in (header, *records))
-    # A trailing separator, or pandas' index, gives one column with no name. This is Spark's name for it.
-    if header.count("") == 1 and len(header) > 2:
-        header = [name or f"_c{position}" for position, name in enumerate(header)]
-    _refuse_bad_header(header)
-    rows = [{name: cell or None for name, cell in zip(header, cells, strict=True)} for cells in records if any(cells)]
-    return Sample("csv", tuple(Column(name, text_type([row[name] for row in rows])) for name in header), rows, options)
+    columns = tuple(Column(name, text_type([row[name] for row in rows], separator)) for name in names)
+    return Sample("csv", columns, rows, options, header.unnamed, has_empty_rows=len(rows) < len(records))
+
+
+def _refuse_stray_values(rows: list[dict[str, Any]], header: Header, repeats_header: bool) -> None:
+    if repeats_header and len(header.names) > 1:
+        raise SdpMetaError("its header comes again as a row. Remove that row.")
+    for value in (row[name] for name in header.unnamed for row in rows):
+        if value and value.strip():
+            raise SdpMetaError(f"'{value}' is in a column that has no name. Name it. {TITLE_ADVICE}")
 
 
 def _refuse_ragged(lines: list[tuple[int, list[str]]]) -> None:
@@ -90,16 +124,10 @@ def _refuse_ragged(lines: list[tuple[int, list[str]]]) -> None:
         if len(cells) != len(header):
             raise SdpMetaError(
                 f"line {number} has {len(cells)} field(s), and the header on line {first_line} has {len(header)}. "
-                "Remove any title above the header or total below the rows."
+                f"{TITLE_ADVICE}"
             )
-    if len(header) == 1 and any(all(each in cells[0] for _, cells in lines[-2:]) for each in _DELIMITERS):
+    if len(header) == 1 and any(all(each in cells[0] for _, cells in lines[-2:]) for each in SEPARATORS):
         raise SdpMetaError(f"line {first_line} is one field, and the rows seem to have more. Remove any title.")
-
-
-def _refuse_bad_header(header: list[str]) -> None:
-    refuse_bad_names(header)
-    if text_type(header[:1]).name != "string":
-        raise SdpMetaError(f"the first line must be a header, and it starts with '{header[0]}'.")
 
 
 def _json_sample(text: io.TextIOWrapper) -> Sample:
@@ -120,8 +148,13 @@ def _json_sample(text: io.TextIOWrapper) -> Sample:
     return Sample("json", json_columns(records), records, {"multiLine": "true"} if is_one_document else {})
 
 
+def _record(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    refuse_repeated_names([name for name, _ in members])
+    return dict(members)
+
+
 def _parsed(text: str, *, line: int) -> Any:
     try:
-        return json.loads(text, parse_float=Decimal)
+        return json.loads(text, parse_float=Decimal, object_pairs_hook=_record)
     except json.JSONDecodeError as error:
         raise SdpMetaError(f"line {line + error.lineno - 1} is not JSON: {error.msg}.") from error
