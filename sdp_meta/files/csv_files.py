@@ -6,14 +6,16 @@
    another encoding, and a part whose header differs.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, StringType, StructField, StructType
 
-from sdp_meta.files.dialect import TITLE_ADVICE, FileError, Header, first_cells, is_on
+from sdp_meta.files.dialect import TITLE_ADVICE, FileError, Header, absent, first_cells, is_on
 from sdp_meta.files.source import FILE_NAME, Contents, Source, message, partition_names
 from sdp_meta.files.values import every
 from sdp_meta.guards import stop_if
@@ -31,34 +33,50 @@ _HEADER_ADVICE = "Give them one header, or read them apart."
 
 def read_csv(source: Source, declared: StructType | None, *, by_position: bool) -> Contents | None:
     """None if the files are empty."""
-    encoding = source.encoding
-    start = source.load(**_AS_LINES, **encoding.csv_options, header="true")
-    partitions = partition_names(start)
-    if len(start.columns) == len(partitions):
+    start = _Start.of(source)
+    if start is None:
         return None
-    line = encoding.restored_name(start.columns[0]).lstrip("\ufeff")
-    if "\0" in line or "\ufffd" in line:
-        raise FileError(encoding.fault("csv"))
-    separator, cells = first_cells(line, source.given)
-    options = {"sep": source.given.get("sep", separator), "inferschema": "false", **encoding.csv_options}
-    if line.count(source.options.get("quote", '"') or "\0") % 2 and is_on(source.options, "header"):
-        cells = _wrapped_header(source, options, partitions)
-    wanted = {field.name.lower() for field in declared or ()}
-    if declared and (by_position or not is_on(source.options, "header")):
-        header = Header(tuple(name for name in declared.names if name not in partitions), (), is_padded=False)
-    elif is_on(source.options, "header"):
-        header = Header.of(cells, source.given)
+    separator, cells = first_cells(start.line, source.given)
+    options = {"sep": source.given.get("sep", separator), "inferschema": "false", **source.encoding.csv_options}
+    partitions, has_header = [field.name for field in start.partitions], is_on(source.options, "header")
+    if declared and (by_position or not has_header):
+        header = Header(tuple(absent(declared.names, partitions)))
+    elif has_header:
+        is_wrapped = start.line.count(source.options.get("quote", '"') or "\0") % 2
+        header = Header.of(_wrapped_header(source, options, partitions) if is_wrapped else cells, source.given)
     else:
-        header = Header(tuple(f"_c{position}" for position in range(len(cells))), (), is_padded=False)
+        header = Header(tuple(f"_c{position}" for position in range(len(cells))))
     options |= {name: value for name, value in _TRIMMED.items() if header.is_padded and name not in source.given}
-    from_folders = [
-        StructField(name, StringType()) if name.lower() in wanted else start.schema[name] for name in partitions
-    ]
-    rows = _rows(source, options, header, from_folders, kept=wanted)
+    rows = _rows(source, options, header, start, declared={field.name.lower() for field in declared or ()})
     infers = declared is None and is_on(source.options, "inferschema")
-    guesses = _guesses(source, options, header, rows.columns) if infers else {}
-    expected = line if is_on(source.options, "header") and not by_position else None
-    return Contents(rows, _faults(source, _Quoting.of(source, separator, options), expected), guesses=guesses)
+    faults = _faults(
+        source, _Quoting.of(source, separator, options), start, compares_headers=has_header and not by_position
+    )
+    return Contents(rows, faults, guesses=_guesses(source, options, header, rows.columns) if infers else {})
+
+
+@dataclass(frozen=True)
+class _Start:
+    line: str
+    partitions: Sequence[StructField]
+    ending: dict[str, str]
+    """Set for CRLF. Spark would take the first line's ending for all, and join lines that end in LF alone."""
+
+    @classmethod
+    def of(cls, source: Source) -> "_Start | None":
+        load = partial(source.load, **_AS_LINES, **source.encoding.csv_options, header="true")
+        ending = {"linesep": source.given.get("linesep", "\n")}
+        frame = load(**ending)
+        if frame.columns and re.search(r"^\ufeff?\r|\r.", frame.columns[0]):
+            frame, ending = load(), {}
+        partitions = [frame.schema[name] for name in partition_names(frame)]
+        if len(frame.columns) == len(partitions):
+            return None
+        line = source.encoding.restored_name(frame.columns[0]).lstrip("\ufeff")
+        if "\0" in line or "\ufffd" in line:
+            raise FileError(source.encoding.fault("csv"))
+        is_crlf = line.endswith("\r") and "linesep" not in source.given
+        return cls(line.removesuffix("\r"), partitions, ending if is_crlf else {})
 
 
 def _wrapped_header(source: Source, options: dict[str, str], partitions: list[str]) -> list[str]:
@@ -69,29 +87,25 @@ def _wrapped_header(source: Source, options: dict[str, str], partitions: list[st
     ]
 
 
-def _rows(
-    source: Source,
-    options: dict[str, str],
-    header: Header,
-    from_folders: Sequence[StructField],
-    *,
-    kept: set[str],
-) -> DataFrame:
+def _rows(source: Source, options: dict[str, str], header: Header, start: _Start, *, declared: set[str]) -> DataFrame:
+    from_folders = [StructField(f.name, StringType()) if f.name.lower() in declared else f for f in start.partitions]
     positions = [f"__cell{position}" for position in range(len(header.names))]
     schema = StructType([*(StructField(name, StringType()) for name in (*positions, _RAGGED)), *from_folders])
     parsed = source.load(
         schema,
-        **options,
+        **options | start.ending,
         mode="PERMISSIVE",
         enforceschema="true",
         columnnameofcorruptrecord=_RAGGED,
         unescapedquotehandling=source.given.get("unescapedquotehandling", "RAISE_ERROR"),
     )
-    # The parser takes the first line's ending for all, so a later CRLF leaves its CR in the last cell.
+    # A CRLF leaves its CR in the last cell.
     last, null = positions[-1], sql_string(source.given.get("nullvalue", ""))
-    positions[-1] = rf"IF(endswith({last}, '\r'), nullif(left({last}, length({last}) - 1), {null}), {last})"
+    positions[-1] = rf"IF(endswith({last}, '\r'), nullif(nullif(left({last}, length({last}) - 1), ''), {null}), {last})"
+    if start.ending:
+        positions = [rf"replace({cell}, '\r\n', '\n')" for cell in positions]
     cells = dict(zip(header.names, map(source.encoding.restored, positions), strict=True))
-    unnamed = [cells.pop(name) for name in header.unnamed if name not in kept]
+    unnamed = [cells.pop(name) for name in header.unnamed if name not in declared]
     text = f"concat_ws('', {', '.join(positions)})"
     is_sound = {"PERMISSIVE": "true", "DROPMALFORMED": f"{_RAGGED} IS NULL"}.get(source.mode)
     is_sound = is_sound or _soundness(header, cells, unnamed, has_header=is_on(source.options, "header"))
@@ -155,12 +169,12 @@ def _pattern_of(text: str) -> str:
     return "".join(rf"\x{{{ord(character):x}}}" for character in text)
 
 
-def _lines(source: Source) -> DataFrame:
+def _lines(source: Source, start: _Start) -> DataFrame:
     line, options = source.encoding.restored("line"), source.encoding.csv_options
     if source.encoding.codec == "utf-8":
         # Decoding would replace the bytes that are not UTF-8.
         line, options = "CAST(encode(line, 'ISO-8859-1') AS string)", {"encoding": "ISO-8859-1"}
-    return source.load("line string", **_AS_LINES, **options, header="false").selectExpr(
+    return source.load("line string", **_AS_LINES, **options, **start.ending, header="false").selectExpr(
         "_metadata.file_path AS path",
         f"{FILE_NAME} AS file",
         "monotonically_increasing_id() AS position",
@@ -168,16 +182,16 @@ def _lines(source: Source) -> DataFrame:
     )
 
 
-def _faults(source: Source, quoting: _Quoting, header: str | None) -> DataFrame:
+def _faults(source: Source, quoting: _Quoting, start: _Start, *, compares_headers: bool) -> DataFrame:
     """Only each file's first line, its first undecodable one and those that open or close a quote are sorted."""
     mark = sql_string(source.options.get("quote", '"') or "\0")
     is_neutral = f"NOT contains(line, {mark}) OR (line RLIKE {quoting.whole} AND line NOT RLIKE {quoting.closes})"
     notable = (
-        _lines(source)
+        _lines(source, start)
         .selectExpr(
             "*", f"{source.encoding.is_broken('line')} AS is_garbled", f"IF({is_neutral}, NULL, position) AS own"
         )
-        .where("line IS NOT NULL")
+        .where(r"line != '\r'")
         .groupBy("path", "file", "is_garbled", "own")
         .agg(F.min("position").alias("position"), F.expr("min_by(line, position)").alias("line"))
     )
@@ -201,8 +215,8 @@ def _faults(source: Source, quoting: _Quoting, header: str | None) -> DataFrame:
     )
     unclosed = message("a quote is never closed in '", "opener", f"'. {_QUOTE_ADVICE}", file="file")
     cases = {"is_garbled": message("in '", "line", f"', {source.encoding.fault('csv')}", file="file")}
-    if header is not None:
-        first = sql_string(header)
+    if compares_headers:
+        first = sql_string(start.line)
         cases[f"earlier IS NULL AND {_comparable('line', mark)} != {_comparable(first, mark)}"] = message(
             "its header is '", "line", "', and another file's is '", first, f"'. {_HEADER_ADVICE}", file="file"
         )

@@ -51,7 +51,7 @@ def absent(names: Sequence[str], among: Sequence[str]) -> list[str]:
 def describe_missing(missing: Sequence[str], columns: Sequence[str]) -> str:
     message = f"It has no column {', '.join(missing)}. Its columns are: {', '.join(map(repr, columns))}."
     if len(columns) == 1 and re.search(r"\W", columns[0]):
-        return f"{message} Set the reader option sep to the file's separator."
+        return f"{message} Set the reader option sep to the file's separator, or remove any title above the header."
     return message
 
 
@@ -90,9 +90,9 @@ def _cells(line: str, separator: str, options: Mapping[str, str]) -> list[str]:
 class Header:
     names: tuple[str, ...]
     """A column with no name has Spark's name for it, such as `_c2`."""
-    unnamed: tuple[str, ...]
+    unnamed: tuple[str, ...] = ()
     """Those that must be empty, such as the one after a trailing separator."""
-    is_padded: bool
+    is_padded: bool = False
     """It has spaces beside its separators, so those beside the values mean nothing either."""
 
     @classmethod

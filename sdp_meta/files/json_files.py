@@ -17,11 +17,12 @@ from sdp_meta.files.values import SCALARS, Converter
 from sdp_meta.names import quote, sql_string
 
 _UNPARSED = "__unparsed_record"
+_ALL_BUT_DECIMALS = tuple(kind for kind in SCALARS if kind is not T.DecimalType)
 _LEAVING_BROKEN_RECORDS = {"mode": "PERMISSIVE", "columnnameofcorruptrecord": _UNPARSED}
 
 
 def read_json(source: Source, declared: T.StructType | None, *, as_written: bool) -> Contents:
-    """With `as_written`, declared values stay text, for a caller that does not refuse those that do not fit."""
+    """With `as_written`, declared values all stay text, for a caller that does not refuse a misfit."""
     schema = found = _found(source, declared)
     if declared:
         extra = [T.StructField(name, T.StringType()) for name in absent(found.names, declared.names)]
@@ -31,8 +32,9 @@ def read_json(source: Source, declared: T.StructType | None, *, as_written: bool
         return Contents(source.load(f"{_UNPARSED} string").drop(_UNPARSED), faults)
     if declared and as_written:
         return Contents(source.load(as_text(schema), mode=source.mode), faults, found.names)
+    # Some versions of Spark pass a number through a double on its way to text, so they parse the decimals themselves.
+    rows = source.load(as_text(schema, _ALL_BUT_DECIMALS) if declared else schema, mode=source.mode)
     misfits = _misfits(source, schema, is_inferred=declared is None)
-    rows = source.load(schema, mode=source.mode)
     return Contents(rows, faults if misfits is None else faults.unionAll(misfits), found.names)
 
 
@@ -86,8 +88,8 @@ def as_text(schema: T.StructType, changed: tuple[type, ...] = SCALARS) -> T.Stru
 
 
 def _misfits(source: Source, schema: T.StructType, *, is_inferred: bool) -> DataFrame | None:
-    # Of the types that Spark infers, only this one can change a value.
-    written = as_text(schema, (T.DoubleType,) if is_inferred else SCALARS)
+    """The values that Spark parses itself, and changes. Of the types that it infers, only a double can do that."""
+    written = as_text(schema, (T.DoubleType if is_inferred else T.DecimalType,))
     converter = Converter(source.options, is_inferred=is_inferred, is_json=True)
     cases = [
         f"WHEN NOT ({fits}) THEN {misfit_message(text, field.dataType, converter)}"

@@ -13,14 +13,14 @@ from pyspark.sql import types as T
 from sdp_meta.files.dialect import FileError
 from sdp_meta.names import quote, sql_string
 
-SCALARS = (T.NumericType, T.BooleanType, T.DateType, T.TimestampType, T.TimestampNTZType)
-
 _FLOATING = (T.FloatType, T.DoubleType)
 _TIME_OPTIONS: dict[type, str] = {
     T.DateType: "dateFormat",
     T.TimestampType: "timestampFormat",
     T.TimestampNTZType: "timestampNTZFormat",
 }
+SCALARS = (T.IntegralType, T.DecimalType, T.BooleanType, *_FLOATING, *_TIME_OPTIONS)
+
 _DATE = r"\d{4}-\d\d?-\d\d?"
 _CLOCK = r"[T ]\d\d?:\d\d?(:\d\d?(\.\d*)?)?"
 _ISO: dict[type, str] = {
@@ -125,6 +125,9 @@ class Converter:
 
     def _number(self, text: str, kind: T.NumericType) -> Conversion:
         plain, is_number = self._plain_number(text, kind)
+        if isinstance(kind, T.IntegralType):
+            # pandas writes 1.0 in a column that has gaps. 1.000 may be a thousand.
+            plain = rf"regexp_replace({plain}, '\\.00?$', '')"
         value = f"try_cast({plain} AS {kind.simpleString()})"
         tests = [is_number]
         if self.is_inferred:

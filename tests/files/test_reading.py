@@ -63,10 +63,19 @@ def faults(reading):
     [
         CLEAN.replace("\n", ",\r\n").encode("utf-8-sig") + b"   \r\n,,\r\n",
         'id; name\n1; "Zoë, ""€"""\r\n\r\n2;\r\n',
+        CLEAN.replace("\n", "\r\n", 1),
+        "\r" + CLEAN.replace("\n", "\r"),
     ],
 )
 def test_csv_as_people_save_it(read, content):
     assert read(content) == CLEAN_ROWS
+
+
+def test_a_break_within_a_windows_file_is_one_character(read):
+    assert read('id,v\r\n1,"a\r\nb\nc"\r\n2,NA\r\n', nullValue="NA") == [
+        {"id": "1", "v": "a\nb\nc"},
+        {"id": "2", "v": None},
+    ]
 
 
 def test_another_encoding_is_refused_until_it_is_named(read):
@@ -150,14 +159,20 @@ def test_json_that_spark_would_misread(reading):
     damaged = {
         "comma.json": ('{"amount": "12,50"}', "cannot hold '12,50'"),
         "rounded.json": ('{"amount": 1.005}', "cannot hold '1.005'"),
-        "millis.json": ('{"at": 1738310400000}', "cannot hold '1738310400000'"),
-        "nested.json": ('{"days": ["20250131"]}', "the column days is array<date>"),
+        "nested.json": ('{"fees": [1, 0.001]}', "the column fees is array<decimal(10,2)>"),
         "joined.json": ('{"id": 1}{"id": 2}', "is not one JSON record"),
         "latin.json": ('{"v": "é"}'.encode("cp1252"), "it is not UTF-8"),
     }
-    files = {name: text for name, (text, _) in damaged.items()} | {"sound.json": '{"id": 1, "at": 1738310400},\n'}
-    found = faults(reading(files, f"{MONEY}, at TIMESTAMP, days ARRAY<DATE>"))
+    files = {name: text for name, (text, _) in damaged.items()} | {"sound.json": '{"id": 1},\n'}
+    found = faults(reading(files, f"{MONEY}, fees ARRAY<DECIMAL(10,2)>"))
     assert {name: damaged[name][1] in fault for name, fault in found.items()} == dict.fromkeys(damaged, True)
+
+
+def test_json_values_of_another_type(read):
+    content = '{"id": "5", "at": 1738310400, "amount": 12345678901234567.89}'
+    [row] = read(content, "id INT, at TIMESTAMP, amount DECIMAL(20,2)", name="a.json", multiLine="true")
+    assert (row["id"], row["at"].timestamp(), row["amount"]) == (5, 1738310400, Decimal("12345678901234567.89"))
+    assert "cannot hold '1738310400000'" in read('{"at": 1738310400000}', "at TIMESTAMP", name="a.json")
 
 
 def test_json_names_match_in_any_case(read):
