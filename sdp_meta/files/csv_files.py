@@ -15,7 +15,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, StringType, StructField, StructType
 
-from sdp_meta.files.dialect import TITLE_ADVICE, FileError, Header, absent, first_cells, is_on
+from sdp_meta.files.dialect import (
+    REPEATED_HEADER,
+    SEPARATORS,
+    TITLE_ADVICE,
+    FileError,
+    Header,
+    absent,
+    first_cells,
+    is_on,
+)
 from sdp_meta.files.source import FILE_NAME, Contents, Source, message, partition_names
 from sdp_meta.files.values import every
 from sdp_meta.guards import stop_if
@@ -28,6 +37,7 @@ _AS_LINES |= {"ignoreleadingwhitespace": "false", "ignoretrailingwhitespace": "f
 _TRIMMED = {"ignoreleadingwhitespace": "true", "ignoretrailingwhitespace": "true"}
 _QUOTE_ADVICE = "Close it, or, if quotes mean nothing in this file, set the reader option quote to nothing."
 _ESCAPE_ADVICE = "Double it, or set the reader option escape to the character that stands before it."
+_UNEXPECTED_HEADER = "its header is read as a row. Set the reader option header to true."
 _HEADER_ADVICE = "Give them one header, or read them apart."
 
 
@@ -52,6 +62,8 @@ def read_csv(source: Source, declared: StructType | None, *, by_position: bool) 
     faults = _faults(
         source, _Quoting.of(source, separator, options), start, compares_headers=has_header and not by_position
     )
+    if has_header and len(header.names) == 1 and "sep" not in source.given:
+        faults = faults.unionAll(_title_faults(source, start))
     return Contents(rows, faults, guesses=_guesses(source, options, header, rows.columns) if infers else {})
 
 
@@ -127,9 +139,9 @@ def _soundness(header: Header, cells: dict[str, str], unnamed: list[str], *, has
         nameless = message("'", cell, f"' is in a column that has no name. Name it. {TITLE_ADVICE}")
         guards.append(stop_if(f"trim({cell}) != ''", nameless))
     named = [name for name in cells if name not in header.unnamed]
-    if has_header and len(named) > 1:
-        repeats = every([f"btrim({cells[name]}, '\ufeff') = {sql_string(name)}" for name in named[:3]])
-        guards.append(stop_if(repeats, message("its header comes again as a row. Remove that row.")))
+    if len(named) > 1:
+        is_header = every([f"lower(btrim({cells[name]}, '\ufeff')) = {sql_string(name.lower())}" for name in named])
+        guards.append(stop_if(is_header, message(REPEATED_HEADER if has_header else _UNEXPECTED_HEADER)))
     return every(guards)
 
 
@@ -227,6 +239,15 @@ def _faults(source: Source, quoting: _Quoting, start: _Start, *, compares_header
     cases["ends_open AND is_last" if is_on(source.options, "multiline") else "ends_open"] = unclosed
     fault = f"CASE {' '.join(f'WHEN {condition} THEN {text}' for condition, text in cases.items())} END"
     return states.selectExpr(f"{fault} AS message").where("message IS NOT NULL")
+
+
+def _title_faults(source: Source, start: _Start) -> DataFrame:
+    """A title above a table looks like the header of its only column."""
+    unquoted = """regexp_replace(line, '"[^"]*"', '')"""
+    counts = ", ".join(f"count_if(contains({unquoted}, {sql_string(separator)}))" for separator in SEPARATORS)
+    advice = f"its first line is one field, and most lines have more. {TITLE_ADVICE} Or set the reader option sep."
+    verdict = f"IF(greatest({counts}) * 2 > count(*), {message(advice, file='file')}, NULL) AS message"
+    return _lines(source, start).groupBy("path", "file").agg(F.expr(verdict)).select("message").dropna()
 
 
 def _comparable(header: str, mark: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sdp_meta.errors import SdpMetaError
 
 SEPARATORS = ",;\t|"
+REPEATED_HEADER = "its header comes again as a row. Remove that row."
 TITLE_ADVICE = "Remove any title above the header or total below the rows."
 
 # Left to itself, Spark misreads the quoting that everyone else writes.

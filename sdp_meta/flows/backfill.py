@@ -5,12 +5,13 @@ The rows have to fit a table that a stream with the same options also writes to.
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from sdp_meta.files.dialect import FileError, absent, describe_missing, is_on, named_options
 from sdp_meta.files.reading import inferred_schema, read_files
+from sdp_meta.files.source import partition_names
 from sdp_meta.flows.snapshots.table import failure_if
 from sdp_meta.plan.queries import FileRead
-from sdp_meta.plan.reads import option
 from sdp_meta.spec.ddl import identifier, parse_schema
 
 _PREFIX = "cloudfiles."
@@ -26,10 +27,12 @@ def read_files_once(spark: SparkSession, read: FileRead) -> DataFrame:
         options = {"header": str(read.schema is None).lower(), "escape": "\\"} | options
     options.setdefault("recursivefilelookup", str(not _has_partition_folders(spark, read.path)).lower())
     schema = spark.createDataFrame([], read.schema or _inferred_schema(spark, read.path, file_format, options)).schema
+    if not is_on(options, "recursivefilelookup"):
+        schema = _with_partition_columns(spark, read.path, schema)
     corrupt = options.get("columnnameofcorruptrecord", "_corrupt_record")
     if corrupt in schema.names:
         options.setdefault("mode", "PERMISSIVE")
-    rescued = rescued_column(read) or (corrupt if file_format == "csv" and corrupt in schema.names else None)
+    rescued = read.rescued_column or (corrupt if file_format == "csv" and corrupt in schema.names else None)
     by_position = read.schema is not None and is_on(options, "enforceschema")
     reading = read_files(
         spark, [read.path], file_format, options, schema, by_position=by_position, rescued_column=rescued
@@ -51,6 +54,11 @@ def _has_partition_folders(spark: SparkSession, path: str) -> bool:
     return any(file.rpartition("/")[0].count("=") > path.count("=") for file in files)
 
 
+def _with_partition_columns(spark: SparkSession, path: str, schema: StructType) -> StructType:
+    listing = spark.read.format("binaryFile").load(path)
+    return StructType([*schema, *(listing.schema[name] for name in absent(partition_names(listing), schema.names))])
+
+
 def _inferred_schema(spark: SparkSession, path: str, file_format: str, options: dict[str, str]) -> str:
     typed = is_on(options, f"{_PREFIX}infercolumntypes") or file_format not in _UNTYPED_FORMATS
     found = inferred_schema(spark, [path], file_format, options | {"inferschema": str(typed)})
@@ -61,10 +69,3 @@ def _inferred_schema(spark: SparkSession, path: str, file_format: str, options: 
     if hints := options.get(f"{_PREFIX}schemahints"):
         columns |= {hint.name.lower(): hint.ddl() for hint in parse_schema(hints)}
     return ", ".join(columns.values())
-
-
-def rescued_column(read: FileRead) -> str | None:
-    """The column in which Auto Loader keeps what does not fit the schema."""
-    mode = option(read.options, f"{_PREFIX}schemaEvolutionMode") or ("none" if read.schema else "addNewColumns")
-    named = option(read.options, "rescuedDataColumn") or option(read.options, f"{_PREFIX}rescuedDataColumn")
-    return named or (None if mode.lower() == "none" else "_rescued_data")

@@ -101,6 +101,11 @@ def test_damage_that_no_row_shows_is_found_in_each_part(reading):
     assert {name: damaged[name][1] in fault for name, fault in found.items()} == dict.fromkeys(damaged, True)
 
 
+def test_a_title_is_not_taken_for_the_only_column(read):
+    assert "Remove any title" in read("Orders\nid;v\n1;a\n")
+    assert read("tags\na;b\nc;d\n", sep=",") == [{"tags": "a;b"}, {"tags": "c;d"}]
+
+
 def test_the_ways_out_for_quotes(read):
     assert read('id,v\n1,"a\n', quote="") == [{"id": "1", "v": '"a'}]
     assert read('id,v\n1,"a \\"b\\""\n', escape="\\") == [{"id": "1", "v": 'a "b"'}]
@@ -198,14 +203,18 @@ def test_a_declared_folder_column_keeps_its_zeros(lax, tmp_path):
 
 def test_a_backfill_follows_the_same_rules(lax, tmp_path):
     def backfill(content, rescued=None, **options):
-        (tmp_path / "a.csv").write_text(content)
-        options |= {"cloudFiles.format": "csv", "header": "true"} | ({"rescuedDataColumn": rescued} if rescued else {})
-        read = FileRead(path=str(tmp_path), options=options, schema=MONEY, metadata={}, streaming=False)
+        (tmp_path / "year=2020").mkdir(exist_ok=True)
+        (tmp_path / "year=2020/a.csv").write_text(content)
+        options = {"cloudFiles.format": "csv", "header": "true"} | options
+        read = FileRead(
+            path=str(tmp_path), options=options, schema=MONEY, metadata={}, streaming=False, rescued_column=rescued
+        )
         return outcome(lambda: read_files_once(lax, read))
 
     assert "a quote is never closed" in backfill('amount,id,note\n1.5,1,"x\n2.5,2,y\n')
+    assert "Set the reader option header to true" in backfill("id,amount\n1,1.5\n", header="false")
     assert "set the reader option enforceSchema" in backfill("id,price\n1,1.5\n")
-    assert backfill("id,price\n1,1.5\n", enforceSchema="true") == [{"id": 1, "amount": Decimal("1.50")}]
+    assert backfill("id,price\n1,1.5\n", enforceSchema="true") == [{"id": 1, "amount": Decimal("1.50"), "year": 2020}]
     [row] = backfill("amount;id;more\n12,50;1;x\n", rescued="rest")
     assert (row["id"], row["amount"]) == (1, None)
     assert row["rest"].startswith('{"amount":"12,50","more":"x","_file_path":')

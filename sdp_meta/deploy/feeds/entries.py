@@ -51,7 +51,7 @@ def bronze_keys(sample: Sample, feed: Feed) -> dict[str, Any]:
         "source_details": {"snapshot_format": sample.format} | details,
         "bronze_reader_options": sample.options,
         "bronze_table": feed.table,
-        "bronze_table_properties": _properties(sample, protect=bool(feed.keys)),
+        "bronze_table_properties": _properties(sample, protect=bool(feed.keys) and feed.scd_type == 1),
         "bronze_apply_changes_from_snapshot": feed.keys and _keyed(sample, feed),
         "bronze_strategy": None if feed.keys else {"type": "truncate"},
     }
@@ -68,7 +68,7 @@ def silver_keys(sample: Sample, feed: Feed) -> dict[str, Any]:
         # Unless ANSI mode is on, a cast that fails gives NULL.
         keys["silver_data_quality_expectations"] = {"expect_or_fail": {"ordered": f"{sequence} IS NOT NULL"}}
     keys["silver_cdc_apply_changes"] = changes
-    properties = _properties(sample, protect=feed.scd_type == 2)
+    properties = _properties(sample, protect=False)
     return keys | ({"silver_table_properties": properties} if properties else {})
 
 
@@ -106,7 +106,7 @@ def _column(sample: Sample, name: str) -> str:
 
 
 def _properties(sample: Sample, *, protect: bool) -> dict[str, str]:
-    """Landed files expire and history is stored nowhere else, so a full refresh could bring back neither."""
+    """Landed files expire, so a full refresh could not bring their rows back. SCD 2 is protected by default."""
     protection = {"pipelines.reset.allowed": "false"} if protect else {}
     return protection | ({"delta.columnMapping.mode": "name"} if any(map(_needs_mapping, sample.columns)) else {})
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from sdp_meta.deploy.feeds.column_types import json_columns, text_type
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.files.dialect import (
+    REPEATED_HEADER,
     SEPARATORS,
     TITLE_ADVICE,
     Header,
@@ -112,7 +113,7 @@ def _csv_sample(text: io.TextIOWrapper, given: dict[str, str]) -> Sample:
 
 def _refuse_stray_values(rows: list[dict[str, Any]], header: Header, repeats_header: bool) -> None:
     if repeats_header and len(header.names) > 1:
-        raise SdpMetaError("its header comes again as a row. Remove that row.")
+        raise SdpMetaError(REPEATED_HEADER)
     for value in (row[name] for name in header.unnamed for row in rows):
         if value and value.strip():
             raise SdpMetaError(f"'{value}' is in a column that has no name. Name it. {TITLE_ADVICE}")
