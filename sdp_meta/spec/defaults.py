@@ -18,7 +18,7 @@ def with_defaults(
     for slot, (value, place, _) in own.items():
         values[slot] = _merged(values[slot], value) if slot in values and slot != _UNMERGED else value
         places[slot] = (place, *places.get(slot, ()))
-    return {slot: _settled(value, report) for slot, value in values.items() if value is not None}, places
+    return _settled(values, report), places
 
 
 def _merged(default: Any, value: Any) -> Any:
@@ -32,8 +32,11 @@ def _merged(default: Any, value: Any) -> Any:
 def _settled(value: Any, report: Report) -> Any:
     """The value without what is not set. A withdrawal that is still here had nothing to take away."""
     if type(value) is dict:
-        items = ((key, item if type(item) is str else _settled(item, report)) for key, item in value.items())
-        return {key: item for key, item in items if item is not None}
+        return {
+            key: settled
+            for key, item in value.items()
+            if (settled := item if type(item) is str else _settled(item, report)) is not None
+        }
     if type(value) is Withdrawal:
         value.refuse(report)
         return None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 NAMED = frozenset(("expect", "expect_or_drop", "expect_or_fail", "expect_or_quarantine", "column_masks"))
 # Reader options whose usual values, such as NULL, # and |, are nothing at all to YAML unless they are quoted.
 NEED_QUOTES = frozenset(("nullvalue", "comment", "sep", "delimiter"))
-_PROTECTING = NAMED | {
+PROTECTING = NAMED | {
     *("data_quality_expectations", "contract", "variance_checks", "source_schema"),
     *("row_filter", "quarantine_row_filter", "transformation", "transforms", "select_exp", "where_clause"),
     *("apply_as_deletes", "apply_as_truncates", "except_column_list"),
@@ -19,10 +19,6 @@ _NEVER_REPEATED = re.compile(
     r"|variance_checks|append_flows|sinks)"
 )
 _HOLDS_NAMES = re.compile(r"expect(_all|_or_\w+|_all_or_\w+)?|(bronze|silver)_column_masks")
-
-
-def protects(field: str) -> bool:
-    return field in _PROTECTING
 
 
 def is_lost_by_repeating(path: Iterable[str | int]) -> bool:

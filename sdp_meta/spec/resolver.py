@@ -17,7 +17,7 @@ from sdp_meta.spec.file_kinds import IS_IT_DATA, RULES, TRANSFORMATIONS
 from sdp_meta.spec.files import Files
 from sdp_meta.spec.limits import UnreadableTextError
 from sdp_meta.spec.placeholders import TO_BE_FILLED_IN, fill
-from sdp_meta.spec.protections import NAMED, NEED_QUOTES, protects
+from sdp_meta.spec.protections import NAMED, NEED_QUOTES, PROTECTING
 from sdp_meta.spec.sources import Rules, Sink, Transformation
 from sdp_meta.spec.unknown_keys import judge_unknown_key
 from sdp_meta.spec.vocabulary import Key, Vocabulary, is_connection_key, vocabulary_of
@@ -101,10 +101,10 @@ class Resolver:
         chosen: dict[str, tuple[str, Key]] = {}
         for written, value in raw.items():
             name = self.text(written, place.child(written)) if "{" in written else written
-            if name is BROKEN or _is_note(name):
+            if name is BROKEN:
                 continue
             if (match := vocabulary.match(name)) is None:
-                if value and not ("connection" in vocabulary.keys and is_connection_key(name)):
+                if value and not _is_note(name) and not ("connection" in vocabulary.keys and is_connection_key(name)):
                     self.report(*judge_unknown_key(name, vocabulary), place.child(written))
             elif match[1] is None:
                 chosen.setdefault(name, (written, match[0]))
@@ -113,7 +113,9 @@ class Resolver:
         return list(chosen.values())
 
     def _value(self, raw: Any, key: Key, place: Place) -> tuple[Any, Place]:
-        if protects(key.field) and (gap := _gap_in(raw, place)):
+        if type(raw) is str and not (key.block or key.is_companion or key.is_path) and _is_finished(raw):
+            return raw, place  # As most values are.
+        if key.field in PROTECTING and (gap := _gap_in(raw, place)):
             fault = 'has no value. Fill it in, or write "" to set none' if gap is place else "has an empty item"
             self.report("error", "ignored-key", f"{place.path[-1]} {fault}.", gap)
             raw = None if gap is place else raw
@@ -130,26 +132,27 @@ class Resolver:
             return self._companion(value, key, place)
         if key.field in NAMED and isinstance(value, dict):
             empty = [name for name, sql in value.items() if sql is None or (isinstance(sql, str) and not sql.strip())]
-            return value | {name: self._withdrawal(value[name], place.child(name)) for name in empty}, place
+            return self._with_withdrawals(value, empty, place), place
         if key.field == "reader_options" and isinstance(value, dict) and isinstance(place.document.content, YamlText):
             empty = [name for name, item in value.items() if item is None and name.lower() in NEED_QUOTES]
-            return value | {name: self._withdrawal(None, place.child(name)) for name in empty}, place
+            return self._with_withdrawals(value, empty, place), place
         return place.document.anchor(value.strip()) if key.is_path and isinstance(value, str) else value, place
 
-    def _withdrawal(self, written: str | None, place: Place) -> Withdrawal | None:
-        if written or place.is_blank:
-            Withdrawal(place).refuse(self.report)
-            return None
-        return None if place.overrides_anchor else Withdrawal(place)
+    def _with_withdrawals(self, items: dict[str, Any], empty: list[str], place: Place) -> dict[str, Any]:
+        for name in empty:
+            here = place.child(name)
+            if is_left_out := items[name] or here.is_blank:
+                Withdrawal(here).refuse(self.report)
+            items[name] = None if is_left_out or here.overrides_anchor else Withdrawal(here)
+        return items
 
     def _blocks(self, raw: Any, key: Key, vocabulary: Vocabulary, place: Place) -> Any:
         if key.by_name and isinstance(raw, dict):
             named = {name: self.block(item, vocabulary, place.child(name)) for name, item in raw.items()}
             return BROKEN if BROKEN in named.values() else named
         if not key.many:
-            is_set = (
-                raw or key.field == "source_details" or key.block is Rules
-            )  # `{}` must not take default rules away.
+            # Empty rules are laid over the default ones, and do not take them away.
+            is_set = raw or key.field == "source_details" or key.block is Rules
             return self.block(raw, vocabulary, place) if is_set else None
         if not isinstance(raw, list):
             items = [self.block(raw, vocabulary, place)] if raw else []
@@ -169,8 +172,7 @@ class Resolver:
         return str(raw).lower() if isinstance(raw, bool) else raw
 
     def _member(self, raw: Any, parent: Place, step: str | int) -> Any:
-        needs_nothing = isinstance(raw, str) and "{" not in raw and "<your-" not in raw
-        return raw if needs_nothing else self._plain(raw, parent.child(step))
+        return raw if type(raw) is str and _is_finished(raw) else self._plain(raw, parent.child(step))
 
     def text(self, raw: str, place: Place) -> Any:
         if "<your-" in raw and (marker := TO_BE_FILLED_IN.search(raw)):
@@ -246,10 +248,14 @@ class Resolver:
         return found
 
 
+def _is_finished(text: str) -> bool:
+    return text != "" and "{" not in text and "<your-" not in text and not text.isspace()
+
+
 def _gap_in(raw: Any, place: Place) -> Place | None:
     """Where a value, or an item of it, was left out without saying null or `""`."""
     if isinstance(raw, list):
-        suspects = (_gap_in(item, place.child(n)) for n, item in enumerate(raw) if not item or str(item).isspace())
+        suspects = [_gap_in(item, place.child(n)) for n, item in enumerate(raw) if not item or str(item).isspace()]
         return next(filter(None, suspects), None)
     return place if (raw is None and place.is_blank) or (isinstance(raw, str) and raw.isspace()) else None
 
