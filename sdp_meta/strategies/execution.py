@@ -15,7 +15,13 @@ from sdp_meta.strategies.definitions import DropCreate, EvolvingStrategy, Histor
 from sdp_meta.strategies.evolution import Evolution, evolve
 from sdp_meta.strategies.guesses import empty_text, untyped_at
 from sdp_meta.strategies.historize import historize
-from sdp_meta.strategies.protection import refuse_losing_history, refuse_rewriting, refuse_shrinking, rewriting_losses
+from sdp_meta.strategies.protection import (
+    refuse_emptying_unseen,
+    refuse_losing_history,
+    refuse_rewriting,
+    refuse_shrinking,
+    rewriting_losses,
+)
 from sdp_meta.strategies.results import LoadResult
 from sdp_meta.strategies.target import Target
 from sdp_meta.strategies.timestamps import writing_microseconds
@@ -76,6 +82,8 @@ def _write(batch: Batch, target: Target, table: DataFrame | None, source: Struct
 
 def _replace(batch: Batch, target: Target, table: DataFrame, strategy: DropCreate | Truncate) -> LoadResult:
     before, count = table.count(), batch.rows.count()
+    if not (before or count):
+        refuse_emptying_unseen(target, strategy)
     refuse_shrinking(strategy, before=before, lost=max(before - count, 0), delivered=count, unit="rows")
     rows = batch.stamped(batch.rows)
     if isinstance(strategy, DropCreate):

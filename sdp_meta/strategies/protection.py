@@ -14,6 +14,7 @@ from sdp_meta.strategies.shrinking import broken_delete_limit
 from sdp_meta.strategies.takeover import is_open
 from sdp_meta.strategies.target import Target
 
+_ALLOW_EMPTY = "If that is meant, set allow_empty (--allow-empty)."
 _DISCARD = "set discard_history (--discard-history)"
 
 
@@ -22,8 +23,7 @@ def refuse_shrinking(strategy: SnapshotStrategy, *, before: int, lost: int, deli
     if lost and not delivered:
         if not strategy.allow_empty:
             raise LoadError(
-                f"the source has no rows, so the table would lose all of its {before:,} {unit}. "
-                "If that is meant, set allow_empty (--allow-empty)."
+                f"the source has no rows, so the table would lose all of its {before:,} {unit}. {_ALLOW_EMPTY}"
             )
         if limit is None:
             return
@@ -32,6 +32,11 @@ def refuse_shrinking(strategy: SnapshotStrategy, *, before: int, lost: int, deli
             f"the source lacks {lost:,} of the {before:,} {unit} ({lost / before:.1%}), and {broken}. "
             "If it is complete, set max_delete_percent to 100 (--max-delete-percent 100)."
         )
+
+
+def refuse_emptying_unseen(target: Target, strategy: SnapshotStrategy) -> None:
+    if not strategy.allow_empty and target.hides_data():
+        raise LoadError(f"the source has no rows, so the table would lose any that a row filter hides. {_ALLOW_EMPTY}")
 
 
 def refuse_losing_history(table: DataFrame, strategy: Strategy) -> None:

@@ -165,6 +165,24 @@ def test_no_load_replaces_a_table_that_lacks_the_pipeline_s_property(owned, tmp_
                 load(older.spark.range(2), target, strategy)
 
 
+def test_a_temporary_view_is_no_way_around(untouched):
+    untouched.spark.table("st").createTempView("behind")
+    untouched.spark.range(1).createTempView("st")
+    try:
+        for code in (
+            "spark.sql('INSERT OVERWRITE behind SELECT 1L')",
+            "df.write.insertInto('behind', True)",
+            "spark.sql('CREATE OR REPLACE TABLE st AS SELECT 1L id')",
+            "df.write.mode('overwrite').saveAsTable('st')",
+            "df.writeTo('st').replace()",
+        ):
+            with refused():
+                call(untouched, code)
+    finally:
+        untouched.spark.sql("DROP TABLE behind")
+        untouched.spark.sql("DROP VIEW st")
+
+
 def test_a_computed_name_might_be_a_pipeline_s_table(untouched):
     with pytest.raises(SdpMetaError, match="Write the table's name out"):
         untouched.spark.sql("INSERT OVERWRITE IDENTIFIER('s' || 't') SELECT 1L")

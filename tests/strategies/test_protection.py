@@ -67,14 +67,16 @@ def test_an_empty_or_much_smaller_source_is_refused(spark, hundred, strategy):
 
 def test_a_table_that_hides_data_is_not_rewritten(spark, tmp_path, monkeypatch):
     """Open-source Spark has no row filters, so Databricks' line about one is added to the description."""
-    frame(spark, "id, n", "(1, 1)").write.save(str(tmp_path), "delta")
+    row = frame(spark, "id, n", "(1, 1)")
+    row.limit(0).write.save(str(tmp_path), "delta")
     described = Description.of
     monkeypatch.setattr(Description, "of", lambda lines: described([*lines, ("Row Filter", "f ON (id)")]))
 
     refused(frame(spark, "id, n", "(2, 2L)"), tmp_path, Append(), "n: int->bigint.*row filter")
     refused(frame(spark, "id", "(2)"), tmp_path, Upsert(key="id", auto_shrink=True), "dropping n.*row filter")
-    refused(frame(spark, "id, n", "(1, 1)"), tmp_path, Historize(key="id"), "needs repair.*row filter")
-    assert load(frame(spark, "id, n", "(2, 2)"), tmp_path, Append()).inserted == 1
+    refused(row.limit(0), tmp_path, Truncate(), "no rows.*row filter")
+    assert load(row.union(row), tmp_path, Append()).inserted == 2
+    refused(row, tmp_path, Historize(key="id"), "needs repair.*row filter")
 
 
 def test_a_definition_that_a_rewrite_would_lose_stops_it(spark, tmp_path):

@@ -20,12 +20,14 @@ from sdp_meta.local.session.rewriting import is_temporary
 from sdp_meta.local.store.schemas import leaves
 from sdp_meta.local.store.table import StoredTable
 from sdp_meta.local.table_name import Namespace, TableName
+from sdp_meta.names import quote
 
 if TYPE_CHECKING:
     from sdp_meta.local.session.shim import SessionShim
 
 _AUTO_MERGE = "spark.databricks.delta.schema.autoMerge.enabled"
-_OVERWRITING_RULES = re.compile(r"InsertOverwrite.*|InsertIntoReplace.*|DeltaChange")
+_OVERWRITING_RULES = re.compile(r"InsertOverwrite.*|InsertIntoReplace.*")
+_CREATING_RULES = re.compile(r"(Create|Replace)TableHeader|DeltaChange")
 _WITH_EVOLUTION = re.compile(r"\bEVOLUTION\s+INTO\s+(TABLE\s+)?$", re.IGNORECASE)
 _TARGET_BY_IDENTIFIER = re.compile(
     r"\b(?:(?:TRUNCATE|REPLACE|ALTER|DROP)\s+TABLE|OVERWRITE(?:\s+TABLE)?)\s+(?:IF\s+EXISTS\s+)?(IDENTIFIER)\s*\(", re.I
@@ -40,13 +42,16 @@ class Ownership:
         local = self._shim.mounts.resolve(path)
         return Path(unquote(urlsplit(local).path) if local.startswith("file:") else local).resolve()
 
-    def folder_of(self, parts: Sequence[str], namespace: Namespace | None = None) -> Path | None:
-        """Where a table's name, or the like of delta.`path`, leads. A temporary view has no folder."""
+    def folder_of(
+        self, parts: Sequence[str], namespace: Namespace | None = None, *, creates: bool = False
+    ) -> Path | None:
+        """Where a name or a delta.`path` leads. Spark writes through a temporary view, but creates past it."""
         if len(parts) == 2 and re.search(r"[/\\]", parts[1]):
             return self.folder_at(parts[1])
-        if self._shim.is_temporary_view(parts):
-            return None
-        return self._shim.catalog.location((namespace or self._shim.catalog.current).table(parts))
+        if creates or not self._shim.is_temporary_view(parts):
+            return self._shim.catalog.location((namespace or self._shim.catalog.current).table(parts))
+        files = self._shim.spark._jsparkSession.table(quote(*parts)).inputFiles()
+        return next((table.folder for file in files[:1] for table in _owned_around(self.folder_at(file))), None)
 
     @property
     def merges_schemas(self) -> bool:
@@ -67,9 +72,11 @@ class Ownership:
 
     def check_rule(self, rule: str, parts: Sequence[str], namespace: Namespace, *, evolves: bool = False) -> None:
         """`rule` is the grammar rule that names the table, or the one that a method amounts to."""
-        if _OVERWRITING_RULES.fullmatch(rule):
+        if _CREATING_RULES.fullmatch(rule):
+            self.check_replacing(self.folder_of(parts, namespace, creates=True), "this statement")
+        elif _OVERWRITING_RULES.fullmatch(rule):
             self.check_overwriting(self.folder_of(parts, namespace))
-        elif TABLE_CHANGING_RULES.fullmatch(rule):
+        elif TABLE_CHANGING_RULES.fullmatch(rule) and not self._shim.is_temporary_view(parts):
             self.check_replacing(self.folder_of(parts, namespace), "this statement")
         elif DATA_CHANGING_RULES.fullmatch(rule):
             self.check_rows(folder := self.folder_of(parts, namespace))

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _MERGE_CLAUSES = " ".join(name for name in vars(DeltaMergeBuilder) if name.start
 class _Write:
     """What the user told a writer. The Java writer behind it does not give that back."""
 
+    name: tuple[str, ...] = ()
     folder: Path | None = None
     settings: dict[str, str] = field(default_factory=dict)
 
@@ -47,11 +49,13 @@ def install_ownership_checks() -> None:
     wrap(DataStreamWriter, "start", _to_path(None))
     for method in FILE_METHODS.split():
         wrap(DataFrameWriter, method, _to_path(method))
-    wrap(DataFrameWriter, "saveAsTable insertInto", _to_table)
-    wrap(DataStreamWriter, "toTable", _to_table)
+    wrap(DataFrameWriter, "insertInto", partial(_to_table, False))
+    wrap(DataFrameWriter, "saveAsTable", partial(_to_table, True))
+    wrap(DataStreamWriter, "toTable", partial(_to_table, True))
     wrap(DataFrame, "writeTo mergeInto", _aim)
     wrap(DataFrameWriterV2, "append", _append)
-    wrap(DataFrameWriterV2, "create replace createOrReplace overwrite overwritePartitions", _replace)
+    wrap(DataFrameWriterV2, "overwrite overwritePartitions", _overwrite)
+    wrap(DataFrameWriterV2, "create replace createOrReplace", _replace)
     wrap(MergeIntoWriter, "withSchemaEvolution", _evolve)
     wrap(Catalog, "createTable", _create_table)
 
@@ -117,9 +121,9 @@ def _to_path(file_format: str | None) -> Hook:
     return hook
 
 
-def _to_table(call: Call, name: str, *args: Any, **kwargs: Any) -> Any:
+def _to_table(creates: bool, call: Call, name: str, *args: Any, **kwargs: Any) -> Any:
     write = _noted(call, _arguments(call, (name, *args), kwargs))
-    write.folder = call.shim.ownership.folder_of(split_name(name))
+    write.folder = call.shim.ownership.folder_of(split_name(name), creates=creates)
     _check_location(call, write)
     _check(call, write)
     return call.original(name, *args, **kwargs)
@@ -140,7 +144,9 @@ def _check_location(call: Call, write: _Write) -> None:
 
 def _aim(call: Call, table: str, *args: Any, **kwargs: Any) -> Any:
     writer = call.original(table, *args, **kwargs)
-    _write_of(writer).folder = call.shim.ownership.folder_of(split_name(table))
+    write = _write_of(writer)
+    write.name = split_name(table)
+    write.folder = call.shim.ownership.folder_of(write.name)
     return writer
 
 
@@ -149,10 +155,15 @@ def _append(call: Call) -> Any:
     return call.original()
 
 
-def _replace(call: Call, *args: Any) -> Any:
-    _check_location(call, write := _write_of(call.receiver))
-    call.shim.ownership.check_overwriting(write.folder)
+def _overwrite(call: Call, *args: Any) -> Any:
+    call.shim.ownership.check_overwriting(_write_of(call.receiver).folder)
     return call.original(*args)
+
+
+def _replace(call: Call) -> Any:
+    _check_location(call, write := _write_of(call.receiver))
+    call.shim.ownership.check_replacing(call.shim.ownership.folder_of(write.name, creates=True), "a replacement")
+    return call.original()
 
 
 def _evolve(call: Call) -> Any:
@@ -197,7 +208,7 @@ def _delta_change(call: Call, *args: Any, **kwargs: Any) -> Any:
 def _clone(call: Call, *args: Any, **kwargs: Any) -> Any:
     target, ownership = _arguments(call, args, kwargs)["target"], call.shim.ownership
     is_path = "/" in target and "`" not in target
-    folder = ownership.folder_at(target) if is_path else ownership.folder_of(split_name(target))
+    folder = ownership.folder_at(target) if is_path else ownership.folder_of(split_name(target), creates=True)
     ownership.check_replacing(folder, "a clone")
     return call.original(*args, **kwargs)
 
