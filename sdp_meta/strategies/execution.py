@@ -8,7 +8,7 @@ from pyspark.sql.types import StructType
 
 from sdp_meta.errors import is_spark_error, reason
 from sdp_meta.files.values import SCALARS, Converter
-from sdp_meta.names import quote, split_name
+from sdp_meta.names import as_written, quote, split_name
 from sdp_meta.strategies.batch import Batch, aligned
 from sdp_meta.strategies.comparison import count_unique_keys
 from sdp_meta.strategies.definitions import DropCreate, EvolvingStrategy, Historize, Strategy, Truncate, Upsert
@@ -20,6 +20,7 @@ from sdp_meta.strategies.protection import (
     refuse_losing_history,
     refuse_rewriting,
     refuse_shrinking,
+    refuse_substitution,
     rewriting_losses,
 )
 from sdp_meta.strategies.results import LoadResult
@@ -33,8 +34,10 @@ _log = logging.getLogger(__name__)
 def execute(source: DataFrame, target: Target, strategy: Strategy, parser: Converter) -> LoadResult:
     """`parser` reads the source's text for a column of another type."""
     view = strategy.current_view if isinstance(strategy, Historize) else None
-    view_name = quote(*split_name(view)) if view else None
+    view_name = as_written(quote(*split_name(view))) if view else None
+    refuse_substitution(source.schema)
     if (table := target.read()) is not None:
+        refuse_substitution(table.schema)
         refuse_losing_history(table, strategy)
     evolution = _evolution(source, table, target, strategy)
     is_kept = table is not None and isinstance(strategy, EvolvingStrategy)

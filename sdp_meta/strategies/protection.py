@@ -4,7 +4,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from sdp_meta.names import quote
+from sdp_meta.errors import SdpMetaError
+from sdp_meta.names import as_written, quote
 from sdp_meta.strategies.batch import Batch
 from sdp_meta.strategies.definitions import Historize, SnapshotStrategy, Strategy
 from sdp_meta.strategies.evolution import METADATA_TYPES, Evolution
@@ -16,6 +17,15 @@ from sdp_meta.strategies.target import Target
 
 _ALLOW_EMPTY = "If that is meant, set allow_empty (--allow-empty)."
 _DISCARD = "set discard_history (--discard-history)"
+
+
+def refuse_substitution(schema: StructType) -> None:
+    """A load names its columns in SQL, where Spark would replace `${...}` and so rename one."""
+    for name, _ in named_fields(schema):
+        try:
+            as_written(quote(name))
+        except SdpMetaError as error:
+            raise LoadError(f"rename the column {name}. {error}") from None
 
 
 def refuse_shrinking(strategy: SnapshotStrategy, *, before: int, lost: int, delivered: int, unit: str) -> None:

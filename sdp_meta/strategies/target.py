@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.files import path_format
-from sdp_meta.names import quote, split_name, sql_string
+from sdp_meta.names import as_written, quote, split_name, sql_string
 from sdp_meta.strategies.description import Description
 from sdp_meta.strategies.results import LoadError
 
@@ -38,7 +38,7 @@ class Target:
             self._path = text if text.startswith("/") or urlsplit(text).scheme else os.path.abspath(text)
         elif path_format(text):
             raise LoadError("a target is a Delta table, and this names a file. A Delta path needs a slash: ./NAME")
-        self.sql_name = f"delta.{quote(self._path)}" if self._path else quote(*split_name(text))
+        self.sql_name = as_written(f"delta.{quote(self._path)}" if self._path else quote(*split_name(text)))
         self._tag = f"sdp-meta load {uuid4()}"
 
     def read(self) -> DataFrame | None:
@@ -65,7 +65,7 @@ class Target:
                 raise
             if not self._holds_only_leftovers(self._path):
                 raise LoadError("the folder holds other files, and is not a Delta table.") from error
-            rows.write.format("delta").mode("errorifexists").option("userMetadata", self._tag).save(self._path)
+            rows.write.format("delta").mode("error").option("userMetadata", self._tag).save(self._path)
 
     def recreate(self, rows: DataFrame) -> None:
         self._replace(self._writer(rows).using("delta"), rows, partitions=[])

@@ -53,6 +53,7 @@ def test_a_csv_is_historized_into_a_catalog_table(run, tmp_path):
         ("s3://bucket/a.csv t --strategy Append", 1, "--mount s3://bucket=LOCAL_DIR"),
         ("latin.csv out.csv --strategy Append --option encoding=windows-1252", 1, "this names a file"),
         ("latin.csv ./ --strategy Append --option encoding=ISO-8859-1", 1, "not a Delta table"),
+        ("latin.csv t${y} --strategy Append --option encoding=latin1", 1, "Could not load t${y}: Spark would"),
         ("latin.csv t --strategy Append", 1, "encoding"),
     ],
 )

@@ -168,6 +168,11 @@ def test_empty_text_in_a_partition_column_is_no_new_key(spark, tmp_path):
     assert counts(load(source, tmp_path, Upsert(key=["the-part", "n"]))) == (0, 0, 0, 2)
 
 
+def test_a_name_that_spark_would_change_is_refused(spark, tmp_path):
+    with pytest.raises(LoadError, match=r"rename the column b\$\{y\}"):
+        load(spark.range(1).toDF("b${y}"), tmp_path, Append())
+
+
 def test_awkward_names_and_nested_values(spark, tmp_path):
     columns = "`a.b`, `it's`, change, delivered"
     first = "(1, map('k', 1), named_struct('x', 1), array(1)), (2, NULL, NULL, array(2))"
