@@ -118,11 +118,11 @@ def _rows(source: Source, options: dict[str, str], header: Header, start: _Start
         positions = [rf"replace({cell}, '\r\n', '\n')" for cell in positions]
     cells = dict(zip(header.names, map(source.encoding.restored, positions), strict=True))
     unnamed = [cells.pop(name) for name in header.unnamed if name not in declared]
-    text = f"concat_ws('', {', '.join(positions)})"
     is_sound = {"PERMISSIVE": "true", "DROPMALFORMED": f"{_RAGGED} IS NULL"}.get(source.mode)
     is_sound = is_sound or _soundness(header, cells, unnamed, has_header=is_on(source.options, "header"))
     # A row that is too long can have its only values beyond the cells.
-    is_blank = rf"btrim({text}, ' \t\r') = '' AND coalesce({_RAGGED}, '') NOT RLIKE '[\\p{{L}}\\d]'"
+    first, whole = (rf"btrim(concat_ws('', {', '.join(each)}), ' \t\r') = ''" for each in (positions[:1], positions))
+    is_blank = rf"{first} AND {whole} AND coalesce({_RAGGED}, '') NOT RLIKE '[\\p{{L}}\\d]'"
     cells |= {field.name: quote(field.name) for field in from_folders}
     columns = (f"{cell} AS {quote(name)}" for name, cell in cells.items())
     return parsed.where(f"CASE WHEN {is_blank} THEN false ELSE {is_sound} END").selectExpr(*columns)
@@ -140,7 +140,8 @@ def _soundness(header: Header, cells: dict[str, str], unnamed: list[str], *, has
         guards.append(stop_if(f"trim({cell}) != ''", nameless))
     named = [name for name in cells if name not in header.unnamed]
     if len(named) > 1:
-        is_header = every([f"lower(btrim({cells[name]}, '\ufeff')) = {sql_string(name.lower())}" for name in named])
+        first, *others = (f"lower(btrim({cells[name]}, '\ufeff')) = {sql_string(name.lower())}" for name in named)
+        is_header = f"{first} AND {every(others)}"
         guards.append(stop_if(is_header, message(REPEATED_HEADER if has_header else _UNEXPECTED_HEADER)))
     return every(guards)
 

@@ -14,6 +14,7 @@ from sdp_meta.files.dialect import FileError
 from sdp_meta.names import quote, sql_string
 
 _FLOATING = (T.FloatType, T.DoubleType)
+_PRINTED_AS_WRITTEN = (T.NumericType, T.DateType)
 _TIME_OPTIONS: dict[type, str] = {
     T.DateType: "dateFormat",
     T.TimestampType: "timestampFormat",
@@ -97,13 +98,21 @@ class Converter:
         if isinstance(new, T.StringType) or (isinstance(old, T.StringType) and isinstance(new, T.BinaryType)):
             return Conversion(cast)
         if isinstance(old, T.StringType):
-            text = f"trim({value})"
-            parsed = self._parsed(text, new)
-            is_sound = f"{parsed.fits} AND {parsed.value} IS NOT NULL"
-            return Conversion(parsed.value, f"coalesce({text} = '' OR ({is_sound}), {value} IS NULL)")
+            return self._from_text(value, new)
         if isinstance(old, T.FractionalType) and isinstance(new, _FLOATING):
             return Conversion(cast, f"({_is_finite(cast)} OR NOT {_is_finite(value)})")
         return Conversion(cast, f"try_cast({cast} AS {old.simpleString()}) <=> {value}")
+
+    def _from_text(self, value: str, kind: T.DataType) -> Conversion:
+        text = f"trim({value})"
+        parsed = self._parsed(text, kind)
+        fits = f"coalesce({text} = '' OR ({parsed.fits} AND {parsed.value} IS NOT NULL), {value} IS NULL)"
+        own_options = {"locale", "timezone", _TIME_OPTIONS.get(type(kind), "").lower()}
+        if own_options & set(self.options) or not isinstance(kind, _PRINTED_AS_WRITTEN):
+            return Conversion(parsed.value, fits)
+        # Most values are written as Spark prints them, which is far cheaper to see than what the patterns test.
+        cast = f"try_cast({value} AS {kind.simpleString()})"
+        return Conversion(f"coalesce({cast}, {parsed.value})", f"(CAST({cast} AS string) <=> {value} OR {fits})")
 
     def _parsed(self, text: str, kind: T.DataType) -> Conversion:
         if isinstance(kind, T.NumericType):
