@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StringType, StructField, StructType
+from pyspark.sql.types import DataType, StringType, StructField, StructType
 
 from sdp_meta.files.csv_files import read_csv
 from sdp_meta.files.dialect import FileError, absent, named_options
 from sdp_meta.files.json_files import as_text, read_json
-from sdp_meta.files.source import Contents, Source, misfit_message, partition_names
+from sdp_meta.files.source import Contents, Source, cell_message, partition_names
 from sdp_meta.files.values import Conversion, Converter, every, language_tag
 from sdp_meta.guards import stop_if
 from sdp_meta.names import quote, sql_string
@@ -120,10 +120,23 @@ def conformed(
     elif doubtful and mode == "DROPMALFORMED":
         rows = rows.where(every([fits for _, _, fits in doubtful]))
     elif doubtful and mode != "PERMISSIVE":
-        guards = [stop_if(f"NOT ({fits})", misfit_message(old, new.dataType, converter)) for old, new, fits in doubtful]
-        rows = rows.where(every(guards))
+        rows = rows.where(_guard([(old, new.dataType) for old, new, _ in doubtful], converter))
     values = (conversions.get(field.name, Conversion("NULL")).value for field in schema)
     return rows.select([F.expr(sql).cast(f.dataType).alias(f.name) for sql, f in zip(values, schema, strict=True)])
+
+
+def _guard(columns: Sequence[tuple[StructField, DataType]], converter: Converter) -> str:
+    """Columns of one type share their test. With one each, Spark takes many seconds to plan a wide table."""
+    alike: dict[tuple[DataType, DataType], list[str]] = {}
+    for column, wanted in columns:
+        cell = f"named_struct('name', {sql_string(column.name)}, 'value', {quote(column.name)})"
+        alike.setdefault((column.dataType, wanted), []).append(cell)
+    guards = []
+    for (found, wanted), cells in alike.items():
+        fits = converter.convert("__cell.value", found, wanted).fits
+        guard = stop_if(f"NOT ({fits})", cell_message("__cell.name", "__cell.value", found, wanted, converter))
+        guards.append(f"forall(array({', '.join(cells)}), __cell -> {guard})")
+    return every(guards)
 
 
 def _as_rescued(values: Mapping[str, str]) -> str:

@@ -69,10 +69,16 @@ def message(*parts: str, file: str = FILE_NAME) -> str:
 
 
 def misfit_message(column: StructField, wanted: DataType, converter: Converter) -> str:
-    is_nested = isinstance(column.dataType, StructType | ArrayType | MapType)
+    return cell_message(sql_string(column.name), quote(column.name), column.dataType, wanted, converter)
+
+
+def cell_message(name: str, value: str, found: DataType, wanted: DataType, converter: Converter) -> str:
+    """`name` and `value` are SQL."""
     return message(
-        f"the column {column.name} is {wanted.simpleString()}, which cannot hold '",
-        f"to_json({quote(column.name)})" if is_nested else f"CAST({quote(column.name)} AS string)",
+        "the column ",
+        name,
+        f" is {wanted.simpleString()}, which cannot hold '",
+        f"to_json({value})" if isinstance(found, StructType | ArrayType | MapType) else f"CAST({value} AS string)",
         f"' as it is written. {converter.advice(wanted)}",
     )
 
