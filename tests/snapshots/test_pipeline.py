@@ -24,7 +24,8 @@ DELIVERIES = [
         "nulls/v4.csv": "id,part,v\n1,,same\na,bc,p\nab,c,q\nn,n,\nr,r,a\n",
         "columns/2025-01-01.json": '{"id": 1, "a": "x"}\n{"id": 2, "a": "y"}\n',
         "ruled/v1.csv": "id,v\n1,ok\n2,ok\n",
-        "priced/v1.csv": "amount;id\n12,50;1\n;\n",
+        "priced/v1.csv": "amount; id; unit\n12,50; 1; €\n;;\n".encode("cp1252"),
+        "unsplit/v1.csv": "id;v\n1;a\n",
         "repeats/v1.csv": "id,v\n1,a\n",
         "resent/customers.csv": "id,v\n1,a\n",
         "events/a.csv": "id,v\n1,a\n",
@@ -81,8 +82,19 @@ FEEDS = [
     ),
     feed(
         "priced",
-        {"source_schema": "id INT, amount DECIMAL(10,2)"},
-        bronze_reader_options={"sep": ";", "locale": "de-DE"},
+        {"source_schema": "id INT, amount DECIMAL(10,2), unit STRING"},
+        bronze_reader_options={
+            "sep": ";",
+            "locale": "de-DE",
+            "ignoreLeadingWhiteSpace": "true",
+            "encoding": "windows-1252",
+        },
+        bronze_apply_changes_from_snapshot=None,
+        bronze_strategy={"type": "append"},
+    ),
+    feed(
+        "unsplit",
+        {"source_schema": "id INT, v STRING"},
         bronze_apply_changes_from_snapshot=None,
         bronze_strategy={"type": "append"},
     ),
@@ -167,7 +179,9 @@ def test_a_column_that_comes_and_goes_versions_only_the_keys_that_had_a_value(pi
 
 
 def test_files_that_are_streamed_follow_the_same_rules(pipeline):
-    assert rows(pipeline.read("bronze.priced"), "id, string(amount)") == [(1, "12.50")]
+    assert rows(pipeline.read("bronze.priced"), "id, string(amount), unit") == [(1, "12.50", "€")]
+    [unsplit] = (flow for flow in pipeline.updates[0].flows if "unsplit" in flow.name)
+    assert "set the reader option sep" in unsplit.error
 
 
 def test_a_dropped_row_is_quarantined_and_counts_as_deleted(pipeline):
@@ -194,7 +208,7 @@ def test_a_resent_file_is_a_new_snapshot_in_any_time_zone_but_no_new_stream_inpu
 
 
 def test_an_empty_folder_fails_only_its_own_flow(pipeline):
-    (error,) = pipeline.updates[0].errors
+    (error,) = (error for error in pipeline.updates[0].errors if "unsplit" not in error)
     assert "main.bronze.day_one: there is no snapshot to apply yet in s3://in/day_one/" in error
 
 
