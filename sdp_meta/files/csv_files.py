@@ -124,8 +124,9 @@ def _rows(source: Source, options: dict[str, str], header: Header, start: _Start
     first, whole = (rf"btrim(concat_ws('', {', '.join(each)}), ' \t\r') = ''" for each in (positions[:1], positions))
     is_blank = rf"{first} AND {whole} AND coalesce({_RAGGED}, '') NOT RLIKE '[\\p{{L}}\\d]'"
     cells |= {field.name: quote(field.name) for field in from_folders}
-    columns = (f"{cell} AS {quote(name)}" for name, cell in cells.items())
-    return parsed.where(f"CASE WHEN {is_blank} THEN false ELSE {is_sound} END").selectExpr(*columns)
+    # In SQL text, Spark would take a `${...}` out of a name.
+    columns = [F.expr(cell).alias(name) for name, cell in cells.items()]
+    return parsed.where(f"CASE WHEN {is_blank} THEN false ELSE {is_sound} END").select(columns)
 
 
 def _soundness(header: Header, cells: dict[str, str], unnamed: list[str], *, has_header: bool) -> str:

@@ -100,7 +100,7 @@ def _with_guessed_types(contents: Contents, source: Source) -> DataFrame:
     conversions = {name: converter.convert(quote(name), StringType(), kind) for name, kind in contents.guesses.items()}
     verdicts = rows.selectExpr(*(f"min({conversion.fits})" for conversion in conversions.values())).collect()[0]
     typed = {name: each.value for (name, each), fits in zip(conversions.items(), verdicts, strict=True) if fits}
-    return rows.selectExpr(*(f"{typed.get(name, quote(name))} AS {quote(name)}" for name in rows.columns))
+    return rows.withColumns({name: F.expr(value) for name, value in typed.items()}) if typed else rows
 
 
 def conformed(

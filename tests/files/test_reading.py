@@ -103,7 +103,7 @@ def test_damage_that_no_row_shows_is_found_in_each_part(reading):
 
 def test_a_title_is_not_taken_for_the_only_column(read):
     assert "Remove any title" in read("Orders\nid;v\n1;a\n")
-    assert read("tags\na;b\nc;d\n", sep=",") == [{"tags": "a;b"}, {"tags": "c;d"}]
+    assert read("${tags}\na;b\nc;d\n", sep=",") == [{"${tags}": "a;b"}, {"${tags}": "c;d"}]
 
 
 def test_the_ways_out_for_quotes(read):
