@@ -32,7 +32,7 @@ ERRORS = {
     "bad-migration": "The migrations do not form a chain, or cannot be rendered.",
     "pipeline-table": "A migration creates, alters or drops a table that the pipeline owns.",
     "plain-secret": "An option or a path holds a credential.",
-    "unprotected-copy": "A check's table would show keys under a mask or a row filter, and lacks a column that it needs.",
+    "unprotected-copy": "A check's table would show protected keys, and lacks a column of their mask or filter.",
     "empty-selection": "The chosen group or layer has no entry.",
     "analysis": "Spark refused a flow, under `--deep`.",
 }
