@@ -93,7 +93,7 @@ class _Start:
 
 def _wrapped_header(source: Source, options: dict[str, str], partitions: list[str]) -> list[str]:
     """A name in quotes goes on in the next line, so only the parser can tell the cells."""
-    names = [name for name in source.load(**options).columns if name not in partitions]
+    names = [name.removesuffix("\r") for name in source.load(**options).columns if name not in partitions]
     return [
         "" if name == f"_c{position}" else source.encoding.restored_name(name) for position, name in enumerate(names)
     ]

@@ -1,5 +1,8 @@
 """Files as people save them, read with ANSI mode off."""
 
+import csv
+import io
+import random
 from decimal import Decimal
 
 import pytest
@@ -99,6 +102,24 @@ def test_damage_that_no_row_shows_is_found_in_each_part(reading):
     sound = {"sound.csv": 'id,v\n1,"a\n\n"\n2,"\n"",b\n,"\n3,5" nail\n4,\ufffd\n' + "5,x\n" * 99, "empty.csv": ""}
     found = faults(reading(sound | {name: text for name, (text, _) in damaged.items()}, encoding="UTF-8"))
     assert {name: damaged[name][1] in fault for name, fault in found.items()} == dict.fromkeys(damaged, True)
+
+
+def test_quoting_is_judged_as_the_csv_module_judges_it(reading, lax, tmp_path):
+    def is_damaged(text):
+        try:
+            list(csv.reader(io.StringIO(text), strict=True))
+        except csv.Error:
+            return True
+        return False
+
+    chance = random.Random(0)
+    pieces = ['"', '"', '""', ",", "\n", "\n", "x", '"x"']
+    files = {f"{n}.csv": "id,v\n" + "".join(chance.choices(pieces, k=chance.randint(1, 14))) for n in range(150)}
+    damaged, found = {name for name, text in files.items() if is_damaged(text)}, set(faults(reading(files)))
+    assert found <= damaged
+    # A line that is a whole record is not followed up, even between two stray quotes. The parser stops at it.
+    [left] = damaged - found
+    assert "Unescaped quote" in outcome(lambda: read_files(lax, [str(tmp_path / left)], "csv", {}).rows)
 
 
 def test_a_title_is_not_taken_for_the_only_column(read):
