@@ -70,6 +70,12 @@ def test_the_delete_guard_stops_when_the_previous_files_are_gone(inbox):
     assert "version 1, whose files are gone" in refusal(snapshots(inbox, max_delete_percent=50), 1)
 
 
+def test_a_misfit_in_the_version_that_is_applied_does_not_hold_up_the_next(inbox):
+    deliver(inbox, "v1.csv", "id,v\n1,1.005\n")
+    deliver(inbox, "v2.csv", "id,v\n1,1\n")
+    assert rows(snapshots(inbox, schema="id INT, v DECIMAL(9,2)", max_delete_percent=0)(1)[0]) == [(1, 1)]
+
+
 def test_copies_count_once_and_different_rows_of_a_key_are_refused(inbox):
     deliver(inbox, "v1/a.csv", "id,v\n1,a\n2,b\n")
     deliver(inbox, "v1/b.csv", "id,v\n1,a\n2,c\n")

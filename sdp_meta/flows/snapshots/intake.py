@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -92,7 +93,9 @@ class Intake:
     @cached_property
     def _previous(self) -> Reading | None:
         previous = self.arrivals.last_applied
-        return self._reader.read(previous) if previous else None
+        # It is applied already, perhaps under other options, so its values must not hold up the next version.
+        lenient = replace(self._reader, options={"mode": "PERMISSIVE", **self._source.options})
+        return lenient.read(previous) if previous else None
 
     def _baseline(self) -> DataFrame | None:
         if self._last is not None and self.arrivals.last_applied is None:
