@@ -32,6 +32,10 @@ class Encoding:
             return {"encoding": "ISO-8859-1"}
         return {"encoding": "UTF-8" if self.codec == "utf-8" else self.name}
 
+    @property
+    def is_read_as_another(self) -> bool:
+        return bool(self._letters)
+
     def restored_name(self, name: str) -> str:
         return name.translate(self._letters)
 

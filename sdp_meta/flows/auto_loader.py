@@ -8,7 +8,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DecimalType, StringType, StructField
 
 from sdp_meta.files.dialect import named_options
+from sdp_meta.files.encodings import Encoding
 from sdp_meta.files.source import message, misfit_message
+from sdp_meta.files.streams import damage_guards, with_own_letters
 from sdp_meta.files.values import Converter, every
 from sdp_meta.guards import stop_if
 from sdp_meta.names import quote, sql_string
@@ -24,7 +26,10 @@ def stream_files(spark: SparkSession, read: FileRead) -> DataFrame:
     declared = _declared_columns(schema or options.get(_HINTS, "")) if file_format in ("csv", "xml") else ()
     # Spark takes the commas out of a decimal, so that 12,50 is 1250. Such columns are read as text.
     decimals = [column for column in declared if column.type.name.startswith("decimal")]
-    given = dict(read.options)
+    given, encoding = dict(read.options), Encoding.of(options)
+    is_restored = file_format == "csv" and encoding.is_read_as_another
+    if is_restored:
+        given |= {name: encoding.csv_options["encoding"] for name in given if name.lower() in ("encoding", "charset")}
     if decimals:
         as_text = ", ".join(
             (replace(each, type=DataType("string")) if each in decimals else each).ddl() for each in declared
@@ -34,7 +39,8 @@ def stream_files(spark: SparkSession, read: FileRead) -> DataFrame:
     auto_loader = spark.readStream.format("cloudFiles").options(**given)
     rows = (auto_loader.schema(schema) if schema else auto_loader).load(read.path)
     if file_format == "csv":
-        rows = rows.where(every(_csv_guards(rows, options, declared if schema else ())))
+        rows = rows.where(every([*damage_guards(rows, options), *_header_guards(declared if schema else (), options)]))
+    rows = with_own_letters(rows, encoding) if is_restored else rows
     return _with_decimals(rows, decimals, options, read.rescued_column) if decimals else rows
 
 
@@ -45,18 +51,12 @@ def _declared_columns(ddl: str) -> tuple[Column, ...]:
         return ()
 
 
-def _csv_guards(rows: DataFrame, options: dict[str, str], columns: tuple[Column, ...]) -> list[str]:
-    guards = []
-    texts = [quote(name) for name, kind in rows.dtypes if kind == "string"]
-    if texts and "encoding" not in options:
-        is_garbled = f"contains(concat_ws('', {', '.join(texts)}), '\\ufffd')"
-        way_out = "Save it as UTF-8, or set the reader option encoding. If U+FFFD is really in it, set that to UTF-8."
-        guards.append(stop_if(is_garbled, message(f"it is not UTF-8. {way_out}")))
-    names = [column.name for column in columns if quote(column.name) in texts]
-    if len(names) > 1 and "header" not in options:
-        is_header = every([f"lower({quote(name)}) = {sql_string(name.lower())}" for name in names])
-        guards.append(stop_if(is_header, message('a header is read as a row. Set the reader option header to "true".')))
-    return guards
+def _header_guards(columns: tuple[Column, ...], options: dict[str, str]) -> list[str]:
+    names = [column.name for column in columns if column.type.name == "string"]
+    if len(names) < 2 or "header" in options:
+        return []
+    is_header = every([f"lower({quote(name)}) = {sql_string(name.lower())}" for name in names])
+    return [stop_if(is_header, message('a header is read as a row. Set the reader option header to "true".'))]
 
 
 def _with_decimals(rows: DataFrame, decimals: list[Column], options: dict[str, str], rescued: str | None) -> DataFrame:

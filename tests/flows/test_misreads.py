@@ -19,8 +19,10 @@ FILES = {
     "corrected": "id,paid,reserve\n1,2\n",
     "comma": "id;paid;reserve\n1;12,50;3\n",
     "rescued_comma": "id;paid;reserve\n1;12,50;x\n2;1,200.50;3\n",
-    "windows": "id,name\n1,Müller\n".encode("cp1252"),
-    "headed": "id,name\n1,Müller\n",
+    "windows": "id,name\n1,Müller €\n".encode("cp1252"),
+    "quoted": 'id,name\n1,"Müller\n2,b\n',
+    "lines": 'id,name\n1,"Müller\n2,b\n"\n',
+    "headed": "id,name\n1,Müller €\n",
     "json": '{"id": 1, "paid": "n/a", "reserve": 3}',
 }
 ORDERED = {"numbers": ("9", "10"), "dates": ("31/01/2025", "01/02/2025"), "iso": ("2025-01-31T09:00Z", "2025-02-01")}
@@ -42,6 +44,8 @@ AS_WRITTEN = [
     csv("comma", MONEY, sep=";"),
     csv("rescued_comma", None, sep=";", **{"cloudFiles.schemaHints": MONEY}),
     csv("windows", NAMES),
+    csv("quoted", NAMES, multiLine=True),
+    csv("lines", NAMES, multiLine=True, unescapedQuoteHandling="RAISE_ERROR"),
     bronze("headed", files("headed", NAMES, "csv")),
     bronze("json", files("json", PAID)),
     *LOGS,
@@ -59,7 +63,7 @@ MENDED = [
     csv("renamed", enforceSchema="true"),
     csv("corrected"),
     csv("comma", MONEY, sep=";", locale="de-DE"),
-    csv("windows", NAMES, encoding="ISO-8859-1"),
+    csv("windows", NAMES, encoding="windows-1252"),
     csv("headed", NAMES),
     bronze("json", files("json", PAID, options={"mode": "PERMISSIVE"})),
     *LOGS,
@@ -110,7 +114,12 @@ def test_a_file_that_does_not_fit_stops_its_flow_and_each_way_out_needs_no_refre
 def test_text_that_is_not_as_written_stops_its_flow_until_an_option_says_how_it_is(runs, name, advice):
     error, rows = (each[f"bronze.{name}"] for each in runs)
     assert "first.txt" in error and advice in error
-    assert rows == [{"id": "1", "name": "Müller"}]
+    assert rows == [{"id": "1", "name": "Müller €"}]
+
+
+def test_an_open_quote_stops_its_flow_and_a_closed_one_may_hold_lines(runs):
+    assert "first.txt: a quote is never closed" in runs[0]["bronze.quoted"]
+    assert runs[0]["bronze.lines"] == [{"id": "1", "name": "Müller\n2,b\n"}]
 
 
 def test_a_decimal_comma_is_rescued_beside_other_values(runs):

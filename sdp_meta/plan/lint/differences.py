@@ -183,7 +183,7 @@ def _append_flows_and_sinks(spec: LayerSpec, origin: Origin) -> Differences:
         if flow.create_streaming_table:
             yield (*at, "create_streaming_table"), "declares the table twice, and fails"
         if flow.once:
-            yield (*at, "once"), "reads a flow that runs once as a stream, which Databricks refuses"
+            yield (*at, "once"), "streams a flow that runs once, which Databricks refuses. Here it is a batch"
         if flow.source_format != "delta" and _written(origin, *at, "reader_options") is None:
             yield at, "fails on an append flow with no reader_options"
     for index, sink in enumerate(spec.sinks):
