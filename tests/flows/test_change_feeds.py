@@ -3,18 +3,15 @@
 from unittest import mock
 
 import pytest
+import yaml
 
+from tests.documented import code_blocks
 from tests.flows.estate import bronze, files, silver, table
+from tests.onboarding.estates import findings
 
 FEED = {"readChangeFeed": True}
 WITH_FEED = {"delta.enableChangeDataFeed": True}
-ADVISED = {
-    "keys": ["id"],
-    "scd_type": 1,
-    "sequence_by": "_commit_version",
-    "apply_as_deletes": "_change_type = 'delete'",
-    "except_column_list": ["_change_type", "_commit_version", "_commit_timestamp"],
-}
+ADVISED = yaml.safe_load(code_blocks("onboarding.md", "yaml")[1])["silver_cdc_apply_changes"]
 RETRACTING = ADVISED | {"apply_as_deletes": "_change_type IN ('delete', 'update_preimage')"}
 OF_HISTORY = RETRACTING | {"except_column_list": [*ADVISED["except_column_list"], "__START_AT", "__END_AT"]}
 OUTSIDE = table("lab.raw.people", **FEED)
@@ -62,6 +59,13 @@ FOLLOWERS = [
         apply_changes_from_snapshot=BY_ID,
     ),
 ]
+
+
+def test_validate_prints_the_settings_that_the_manual_gives():
+    (found,) = findings(FOLLOWERS[0], silver("stream", "scd1"))
+    for key in ("sequence_by", "apply_as_deletes", "except_column_list"):
+        value = ADVISED[key] if isinstance(ADVISED[key], str) else f"[{', '.join(ADVISED[key])}]"
+        assert f"{key}: {value}" in found.message
 
 
 @pytest.fixture(scope="module")
