@@ -1,4 +1,4 @@
-"""The columns that Spark and Delta give a reader, as DDL."""
+"""The columns that Spark and Delta give a reader, as DDL, and what they make of a partition's value."""
 
 KAFKA_RECORD = (
     "key binary, value binary, topic string, partition int, offset bigint, timestamp timestamp, timestampType int"
@@ -9,3 +9,9 @@ FILE_METADATA_TYPE = (
     "struct<file_path: string, file_name: string, file_size: bigint, file_block_start: bigint, "
     "file_block_length: bigint, file_modification_time: timestamp>"
 )
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def partition_value(value: str) -> str:
+    """SQL, as `value` is. A partition's value is kept as text, in which nothing tells an empty one from NULL."""
+    return f"IF(CAST({value} AS STRING) IN ('', '{NULL_PARTITION}'), NULL, {value})"

@@ -12,6 +12,7 @@ from pyspark.sql.types import StringType, StructField
 from sdp_meta.errors import did_you_mean
 from sdp_meta.files.values import Converter
 from sdp_meta.names import quote, sql_string
+from sdp_meta.platform_columns import partition_value
 from sdp_meta.strategies.conversion import converted
 from sdp_meta.strategies.definitions import DropCreate, Historize, Strategy
 from sdp_meta.strategies.evolution import Evolution
@@ -95,9 +96,9 @@ def fingerprint(columns: Sequence[StructField], value_of: Callable[[str], str] =
 
 
 def _as_stored(rows: DataFrame, columns: Sequence[StructField], partitions: Sequence[str]) -> DataFrame:
-    """Delta stores these two texts in a partition column as NULL, so each delivery would differ from the table."""
+    """Delta stores some texts in a partition column as NULL, so each delivery would differ from the table."""
     texts = [column.name for column in columns if column.name in partitions and isinstance(column.dataType, StringType)]
-    stored = {name: F.expr(f"nullif(nullif({quote(name)}, ''), '__HIVE_DEFAULT_PARTITION__')") for name in texts}
+    stored = {name: F.expr(partition_value(quote(name))) for name in texts}
     return rows.withColumns(stored) if stored else rows
 
 

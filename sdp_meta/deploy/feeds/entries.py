@@ -7,6 +7,7 @@ from typing import Any
 from sdp_meta.deploy.feeds.samples import Sample
 from sdp_meta.deploy.feeds.sequences import ordering_cast
 from sdp_meta.errors import SdpMetaError, did_you_mean
+from sdp_meta.plan.resets import RESET_ALLOWED
 from sdp_meta.spec.ddl import Column, DataType, identifier
 
 _NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
@@ -107,7 +108,7 @@ def _column(sample: Sample, name: str) -> str:
 
 def _properties(sample: Sample, *, protect: bool) -> dict[str, str]:
     """Landed files expire, so a full refresh could not bring their rows back. SCD 2 is protected by default."""
-    protection = {"pipelines.reset.allowed": "false"} if protect else {}
+    protection = {RESET_ALLOWED: "false"} if protect else {}
     return protection | ({"delta.columnMapping.mode": "name"} if any(map(_needs_mapping, sample.columns)) else {})
 
 

@@ -23,6 +23,7 @@ from sdp_meta.local.session.definition import StreamInput
 from sdp_meta.local.store.parquet import empty_stream, literal_path
 from sdp_meta.mounts import Mounts, is_remote
 from sdp_meta.names import quote, sql_string
+from sdp_meta.platform_columns import partition_value
 
 _READERS = {"csv": read_csv, "json": read_json, "xml": read_xml}
 _METADATA_FIELDS = ("file_name", "file_size", "file_block_start", "file_block_length", "file_modification_time")
@@ -86,7 +87,7 @@ class AutoLoader:
         values = {name: quote(name) for name in wanted.names} | (
             {"path": path} if options.format == "binaryFile" else {}
         )
-        values |= {f.name: _partition_value(folders[f.name.lower()], f) for f in schema if f.name.lower() in folders}
+        values |= {f.name: _folder_value(folders[f.name.lower()], f) for f in schema if f.name.lower() in folders}
         columns = [f"{values[name]} AS {quote(name)}" for name in schema.names]
         if options.rescued_column:
             entries = f"map_concat({RESCUED}, map('_file_path', CAST({path} AS variant)))"
@@ -123,13 +124,13 @@ def _in_inbox(part: int) -> str:
     return rf"regexp_extract({FILE}.file_path, '/inbox/(\\d{{12}})/(.*)', {part})"
 
 
-def _partition_value(folder: str, field: StructField) -> str:
+def _folder_value(folder: str, field: StructField) -> str:
     pattern = sql_string(f"(?:^|/){re.escape(url_quote(folder))}=([^/]*)/")
     # Encoded once as a URL, and once by whoever named the folder.
     text = f"regexp_extract({_in_inbox(2)}, {pattern}, 1)"
     for _ in range(2):
         text = f"coalesce(try_url_decode(replace({text}, '+', '%2B')), {text})"
-    return f"try_cast(nullif(nullif({text}, ''), '__HIVE_DEFAULT_PARTITION__') AS {type_text(field.dataType)})"
+    return f"try_cast({partition_value(text)} AS {type_text(field.dataType)})"
 
 
 def _with_hidden_last_column(frame: DataFrame) -> DataFrame:

@@ -28,8 +28,8 @@ from sdp_meta.local.store.parquet import Written, observed, row_count, write_par
 from sdp_meta.local.store.state import TableState
 from sdp_meta.local.store.table import StoredTable
 from sdp_meta.names import quote, sql_string
+from sdp_meta.platform_columns import NULL_PARTITION, partition_value
 
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # A reader in another process may be about to open an older one.
 _STATE_FILES_KEPT = 3
 
@@ -193,18 +193,18 @@ class TableWriter:
 
     def _partition_value(self, folder: str) -> tuple[str, str | None]:
         column, value = map(unquote, folder.split("=", 1))
-        if value == _NULL_PARTITION:
+        if value == NULL_PARTITION:
             return column, None
         is_instant = isinstance(self.schema[column].dataType, TimestampType)
         return column, f"{value.replace(' ', 'T')}Z" if is_instant else value
 
 
 def _as_partition_value(field: StructField) -> str:
-    """Delta keeps a partition's value as text, in which nothing tells an empty value from NULL."""
-    column, text = quote(field.name), f"CAST({quote(field.name)} AS STRING)"
-    value = f"IF({text} IN ('', '{_NULL_PARTITION}'), NULL, {column})"
+    column = quote(field.name)
     message = f"The partition column {field.name} holds bytes that are not UTF-8, which Delta garbles. Use its hex."
-    return checked(value, fault=f"NOT is_valid_utf8({text})", message=sql_string(message))
+    return checked(
+        partition_value(column), fault=f"NOT is_valid_utf8(CAST({column} AS STRING))", message=sql_string(message)
+    )
 
 
 def _now() -> int:
