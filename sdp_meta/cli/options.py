@@ -7,8 +7,7 @@ import click
 from click.core import ParameterSource
 
 from sdp_meta.files.mounts import Mounts
-
-NAME_THE_FILES = "Name the FILES, as files, folders or globs, or set `files` under [tool.sdp-meta] in pyproject.toml."
+from sdp_meta.spec.project import NAME_THE_FILES
 
 
 def is_typed(name: str) -> bool:
@@ -41,6 +40,8 @@ def _required_files(ctx: click.Context, _: click.Parameter, typed: Sequence[str]
 
 
 files = click.argument("files", nargs=-1, metavar="FILES...", callback=_required_files)
+TARGET_HELP = "Take the environment, variables, catalog and schema from this target of databricks.yml."
+target = click.option("--target", metavar="T", help=TARGET_HELP)
 env = click.option("--env", metavar="E", help="The environment whose keys apply, such as dev.")
 variables = click.option(
     "--var", "variables", multiple=True, metavar="NAME=VALUE", callback=pairs, help="A value for a placeholder."

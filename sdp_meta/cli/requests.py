@@ -8,7 +8,7 @@ import click
 
 from sdp_meta.cli import options
 from sdp_meta.cli.target import chosen_target
-from sdp_meta.spec.project import project_settings
+from sdp_meta.spec.project import FILES_AND_PIPELINE, NO_FILES_OR_PIPELINE, project_settings
 
 if TYPE_CHECKING:
     from sdp_meta.runner import RunRequest
@@ -28,16 +28,16 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def files_or_pipeline(flags: dict[str, Any], *, prefers_files: bool = False) -> dict[str, Any]:
+def files_or_pipeline(flags: dict[str, Any]) -> dict[str, Any]:
     """The flags, with only one of the two. What was typed wins over `[tool.sdp-meta]`."""
     has_files, has_pipeline = options.is_typed("files") and flags["files"], options.is_typed("pipeline")
     if has_files and has_pipeline:
-        raise click.UsageError("A pipeline has its files from the bundle. Give FILES or --pipeline, not both.")
+        raise click.UsageError(FILES_AND_PIPELINE)
     files = tuple(flags["files"] or (click.get_current_context().default_map or {}).get("files", ()))
-    if flags["pipeline"] and not has_files and (has_pipeline or not (prefers_files and files)):
+    if flags["pipeline"] and not has_files:
         return flags | {"files": ()}
     if not files:
-        raise click.UsageError(f"{options.NAME_THE_FILES} For a bundle's pipeline, use --pipeline KEY.")
+        raise click.UsageError(NO_FILES_OR_PIPELINE)
     return flags | {"files": files, "pipeline": None}
 
 

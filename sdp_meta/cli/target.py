@@ -36,7 +36,7 @@ target_option = click.option(
     is_eager=True,
     expose_value=False,
     callback=_set_defaults,
-    help="Take the environment, variables, catalog and schema from this target of databricks.yml.",
+    help=options.TARGET_HELP,
 )
 
 

@@ -12,6 +12,9 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+NAME_THE_FILES = "Name the FILES, as files, folders or globs, or set `files` under [tool.sdp-meta] in pyproject.toml."
+NO_FILES_OR_PIPELINE = f"{NAME_THE_FILES} For a bundle's pipeline, use --pipeline KEY."
+FILES_AND_PIPELINE = "A pipeline has its files from the bundle. Give FILES or --pipeline, not both."
 GROUPS = "groups"
 _KINDS: dict[str, type] = {
     "files": list,

@@ -1,0 +1,1 @@
+"""`validate` and `plan` for the project in the current folder, with its settings and its bundle."""
