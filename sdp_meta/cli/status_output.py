@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 import click
 
@@ -27,11 +26,3 @@ def print_status(tables: Sequence[TableHealth], now: datetime) -> None:
     for note, names in grouped((table.table, table.notes) for table in tables).items():
         click.secho(f"Note: {listed(names, limit=3)}: {note}", fg="yellow")
     click.echo(f"{headline(tables)}.")
-
-
-def as_json(table: TableHealth) -> dict[str, Any]:
-    times = {name: value.isoformat() for name, value in vars(table).items() if isinstance(value, datetime)}
-    trend = [vars(load) | {"at": load.at.isoformat()} for load in table.trend]
-    return (
-        {"table": table.table, "healthy": table.healthy, "state": table.state} | vars(table) | times | {"trend": trend}
-    )

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from sdp_meta.operations.estate import RecordedEstate
 from sdp_meta.operations.events import ENDS_OF_AN_UPDATE, RECENT
@@ -74,6 +75,12 @@ class TableHealth:
         if NEVER_RAN in self.problems:
             return "never ran"
         return _BREACHES.get(self.breached_checks[0], "breached") if self.breached_checks else "unknown"
+
+    def as_data(self) -> dict[str, Any]:
+        times = {name: value.isoformat() for name, value in vars(self).items() if isinstance(value, datetime)}
+        trend = [vars(load) | {"at": load.at.isoformat()} for load in self.trend]
+        verdict = {"table": self.table, "healthy": self.healthy, "state": self.state}
+        return verdict | vars(self) | times | {"trend": trend}
 
 
 def health_of(plan: Plan, records: Records, *, now: datetime) -> list[TableHealth]:

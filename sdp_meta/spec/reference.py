@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from inspect import cleandoc
 from typing import Any, Literal, get_args, get_origin
 
@@ -151,6 +151,21 @@ def _plain(annotations: list[Any]) -> Schema:
     return next(_BY_TYPE[kind] for kind in kinds if isinstance(kind, type) and kind in _BY_TYPE)
 
 
+@dataclass(frozen=True)
+class KeyRow:
+    """What the field reference says of a key, in Markdown."""
+
+    key: str
+    value: str
+    default: str
+    meaning: str
+
+    @classmethod
+    def of(cls, name: str, key: Key, vocabulary: Vocabulary) -> "KeyRow":
+        synonyms = "".join(f" Also written `{each}`." for each, meant in vocabulary.synonyms.items() if meant == name)
+        return cls(name + "[_{env}]" * key.per_env, _kind(key), _default(key), key.description + synonyms)
+
+
 def field_reference() -> str:
     blocks: list[type[BaseModel]] = []
     sections = [_HEAD, _table(entry_vocabulary(), blocks)]
@@ -165,16 +180,16 @@ def field_reference() -> str:
 
 def _table(vocabulary: Vocabulary, blocks: list[type[BaseModel]]) -> str:
     rows = ["| Key | Value | Default | Meaning |", "|---|---|---|---|"]
-    for name, key in _named_keys(vocabulary):
+    for name, key in named_keys(vocabulary):
         if key.block and key.block not in blocks:
             blocks.append(key.block)
-        synonyms = "".join(f" Also written `{each}`." for each, meant in vocabulary.synonyms.items() if meant == name)
-        cells = (f"`{name}{'[_{env}]' if key.per_env else ''}`", _kind(key), _default(key), key.description + synonyms)
+        row = KeyRow.of(name, key, vocabulary)
+        cells = (f"`{row.key}`", row.value, row.default, row.meaning)
         rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     return "\n".join(rows) + "\n"
 
 
-def _named_keys(vocabulary: Vocabulary) -> Iterator[tuple[str, Key]]:
+def named_keys(vocabulary: Vocabulary) -> Iterator[tuple[str, Key]]:
     """A key that several layers have is given once."""
     for name, key in vocabulary.keys.items():
         rest = name.partition("_")[2]

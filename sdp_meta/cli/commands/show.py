@@ -7,7 +7,8 @@ import click
 from sdp_meta import deliveries
 from sdp_meta.cli import options
 from sdp_meta.cli.output import print_json
-from sdp_meta.cli.session import limit_option, opened, print_rows
+from sdp_meta.cli.session import limit_option, print_rows
+from sdp_meta.local.reading import opened
 
 
 @click.command("show")

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from sdp_meta.cli import options
-from sdp_meta.cli.session import limit_option, opened, print_rows
+from sdp_meta.cli.session import limit_option, print_rows
 from sdp_meta.files.mounts import Mounts
+from sdp_meta.local.reading import opened
 from sdp_meta.migrations.statements import is_query, split_statements
 from sdp_meta.sql.literals import as_written
 

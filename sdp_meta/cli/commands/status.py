@@ -9,7 +9,7 @@ import click
 from sdp_meta.cli import collector_paused, options
 from sdp_meta.cli.output import print_json
 from sdp_meta.cli.session import SignIn, records_of, workspace_options
-from sdp_meta.cli.status_output import as_json, print_status
+from sdp_meta.cli.status_output import print_status
 from sdp_meta.cli.target import target_options
 from sdp_meta.operations.health import health_of
 from sdp_meta.runner import RunRequest
@@ -38,6 +38,6 @@ def command(*, sign_in: SignIn | None, report: Path | None, output_format: str, 
         from sdp_meta.report.status_page import write_status_report
 
         write_status_report(report, plan=plan, tables=tables, now=now)
-    print_json([as_json(table) for table in tables]) if output_format == "json" else print_status(tables, now)
+    print_json([table.as_data() for table in tables]) if output_format == "json" else print_status(tables, now)
     if not all(table.healthy for table in tables):
         click.get_current_context().exit(1)

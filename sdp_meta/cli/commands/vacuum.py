@@ -10,8 +10,8 @@ from rich.filesize import decimal
 
 from sdp_meta.cli import options
 from sdp_meta.cli.output import print_json, print_table
-from sdp_meta.cli.session import require_warehouse
 from sdp_meta.local import Warehouse
+from sdp_meta.local.reading import require_warehouse
 
 if TYPE_CHECKING:
     from sdp_meta.local.vacuum import FreedSpace
