@@ -74,7 +74,7 @@ def find_references(sql: str) -> list[Reference]:
     code = code_only(sql)
     if _DELTA_STATEMENT.match(code):
         return list(_delta_names(sql, code))
-    tree = _Tree(sql)
+    tree = ParseTree(sql)
     if tree.has_errors:
         return []
     found = [*_without_common_tables(tree, _names(tree)), *_functions(tree), *_locations(tree)]
@@ -93,7 +93,7 @@ def in_their_namespaces(references: Iterable[Reference], start: SchemaName) -> I
             start = start.namespace(reference.parts)
 
 
-class _Tree:
+class ParseTree:
     def __init__(self, sql: str) -> None:
         antlr, grammar = java().org.antlr.v4.runtime, java().org.apache.spark.sql.catalyst.parser
         lexer = grammar.SqlBaseLexer(antlr.CharStreams.fromString(_with_sparks_json_paths(sql).translate(_ASCII_UPPER)))
@@ -135,7 +135,7 @@ def _with_sparks_json_paths(sql: str) -> str:
     return _EVERY_ELEMENT.sub(lambda found: found[0].replace("*", "0"), sql)
 
 
-def _rule(node: Any) -> str:
+def rule_of(node: Any) -> str:
     return str(node.getClass().getSimpleName()).removesuffix("Context")
 
 
@@ -145,11 +145,11 @@ def _delta_names(sql: str, code: str) -> Iterator[Reference]:
         yield Reference("table", rule, as_spark_reads(sql[slice(*name.span(1))]), *name.span(1))
 
 
-def _names(tree: _Tree) -> Iterator[Reference]:
+def _names(tree: ParseTree) -> Iterator[Reference]:
     for node in tree.find("identifierReference") + tree.find("statement/multipartIdentifier"):
         parent = node.getParent()
-        rule, parts = _rule(parent), tree.parts(node)
-        if _rule(node) == "MultipartIdentifier":
+        rule, parts = rule_of(parent), tree.parts(node)
+        if rule_of(node) == "MultipartIdentifier":
             if rule != "RenameTable":
                 continue
             rule = "RenameTo"
@@ -184,12 +184,12 @@ def _has_alias(relation: Any) -> bool:
     return bool(relation.tableAlias().getChildCount())
 
 
-def _options(tree: _Tree, clause: Any) -> dict[str, str]:
+def _options(tree: ParseTree, clause: Any) -> dict[str, str]:
     inside_brackets = list(tokens(tree.text(clause)))[2:-1] if clause else []
     return {name.lower(): value for name, value in options_in(inside_brackets).items()}
 
 
-def _without_common_tables(tree: _Tree, references: Iterable[Reference]) -> Iterator[Reference]:
+def _without_common_tables(tree: ParseTree, references: Iterable[Reference]) -> Iterator[Reference]:
     """A WITH name is visible from its own end, or its start if it is recursive, to the end of its query."""
     scopes = []
     for node in tree.find("namedQuery"):
@@ -202,34 +202,34 @@ def _without_common_tables(tree: _Tree, references: Iterable[Reference]) -> Iter
             yield reference
 
 
-def _dynamic_statements(tree: _Tree) -> Iterator[Reference]:
+def _dynamic_statements(tree: ParseTree) -> Iterator[Reference]:
     for node in tree.find("executeImmediate/expression"):
         yield Reference("statement", "ExecuteImmediate", (tree.text(node),), *tree.span(node))
 
 
-def _functions(tree: _Tree) -> Iterator[Reference]:
+def _functions(tree: ParseTree) -> Iterator[Reference]:
     for node in tree.find("functionName"):
         if parts := tree.parts(node):
             call, span = node.getParent(), tree.span(node)
             stop = tree.span(call)[1]
-            if _rule(call) == "TableFunctionCall":
+            if rule_of(call) == "TableFunctionCall":
                 yield Reference("table function", CALL, parts, *span, stop, whole=_with_stream(tree, call))
             else:
                 item_stop = _item_stop(tree, call) if parts[-1].lower() in SECRET_FUNCTIONS else 0
                 yield Reference("function", CALL, parts, *span, stop, item_stop=item_stop)
 
 
-def _with_stream(tree: _Tree, call: Any) -> tuple[int, int] | None:
+def _with_stream(tree: ParseTree, call: Any) -> tuple[int, int] | None:
     """None unless it is read as a stream."""
     parent = call.getParent()
-    if _rule(parent) == "StreamTableValuedFunction":
+    if rule_of(parent) == "StreamTableValuedFunction":
         return tree.span(parent)[0], parent.RIGHT_PAREN().getSymbol().getStopIndex() + 1
-    if _rule(outer := parent.getParent()) == "StreamTableValuedFunction":
+    if rule_of(outer := parent.getParent()) == "StreamTableValuedFunction":
         return tree.span(outer)[0], tree.span(call)[1]
     return None
 
 
-def _json_paths(tree: _Tree) -> Iterator[Reference]:
+def _json_paths(tree: ParseTree) -> Iterator[Reference]:
     """The parts are the path as written. `rule_stop` is the end of the operand."""
     for path in tree.find("semiStructuredExtractionPath"):
         node = path.getParent()
@@ -245,14 +245,14 @@ def _json_paths(tree: _Tree) -> Iterator[Reference]:
         )
 
 
-def _item_stop(tree: _Tree, node: Any) -> int:
-    while (parent := node.getParent()).getChildCount() == 1 or _rule(parent) in _KEEP_A_NAME:
-        if _rule(node := parent) == "NamedExpression":
+def _item_stop(tree: ParseTree, node: Any) -> int:
+    while (parent := node.getParent()).getChildCount() == 1 or rule_of(parent) in _KEEP_A_NAME:
+        if rule_of(node := parent) == "NamedExpression":
             return tree.span(node)[1]
     return 0
 
 
-def _locations(tree: _Tree) -> Iterator[Reference]:
+def _locations(tree: ParseTree) -> Iterator[Reference]:
     for node in tree.find("locationSpec/stringLit"):
         yield Reference("location", "Location", (literal_value(tree.text(node)),), *tree.span(node))
 
