@@ -3,7 +3,6 @@
 import importlib
 import os
 import sys
-import sysconfig
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -18,11 +17,7 @@ from sdp_meta.local.runtime import users_modules
 from sdp_meta.local.runtime.mounted_paths import import_folders, mounted_paths
 from sdp_meta.local.runtime.notebook import GLOBALS
 from sdp_meta.local.runtime.surroundings import Surroundings
-
-_LIBRARIES = tuple(
-    f"{folder}{os.sep}"
-    for folder in (Path(__file__).parents[2], *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
-)
+from sdp_meta.local.runtime.users_modules import LIBRARIES
 
 
 @contextmanager
@@ -44,7 +39,7 @@ def python_project(around: Surroundings, folders: Sequence[Path]) -> Iterator[No
 
 
 def _forget(around: Surroundings, known: set[str]) -> None:
-    for file in users_modules.forget(known, _LIBRARIES):
+    for file in users_modules.forget(known, LIBRARIES):
         around.mounts.resolve(file)  # This is how --watch learns what a run has read.
 
 
@@ -58,7 +53,7 @@ def _namesakes(folders: Sequence[Path]) -> list[str]:
         places = {Path(place).resolve() for place in users_modules.places_of(modules[name])}
         return bool(own) and not places & {file.resolve() for file in own}
 
-    users = (name for name, module in modules.items() if users_modules.is_users(module, _LIBRARIES))
+    users = (name for name, module in modules.items() if users_modules.is_users(module, LIBRARIES))
     packages = {name.partition(".")[0] for name in users if name != "__main__" and hides(name)}
     return [name for name in modules if name.partition(".")[0] in packages]
 
@@ -66,4 +61,4 @@ def _namesakes(folders: Sequence[Path]) -> list[str]:
 def _workers_prepared(around: Surroundings) -> AbstractContextManager[object]:
     update = uuid.uuid4().hex
     cloudpickle.register_pickle_by_value(users_modules)
-    return first_in_workers(users_modules.prepare_worker, lambda: (update, import_folders(around), _LIBRARIES, GLOBALS))
+    return first_in_workers(users_modules.prepare_worker, lambda: (update, import_folders(around), LIBRARIES, GLOBALS))

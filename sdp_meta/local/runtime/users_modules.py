@@ -3,9 +3,16 @@
 import importlib
 import os
 import sys
+import sysconfig
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from types import ModuleType
 from unittest import mock
+
+LIBRARIES = tuple(
+    f"{folder}{os.sep}"
+    for folder in (Path(__file__).parents[2], *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+)
 
 
 def places_of(module: object) -> list[str]:
