@@ -4,6 +4,7 @@ A test is marked `spark` if a fixture says so, or by hand. While a test with nei
 shim forgets any JVM that it has, and JAVA_HOME leads to a script that only leaves a note. Child processes inherit it.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,8 @@ pytest_plugins = ["pytester"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 jvm.tune_for_small_data()
+# A developer's resident Spark is left alone, unless the variable names its folder.
+os.environ.setdefault("SDP_META_RESIDENT", "off")
 
 SPARK_FIXTURES = {"spark", "warehouse", "sdp_spark", "sdp_pipeline"}
 SMOKE_TEST = "demo/tests/late_change.scenario.yml"
@@ -62,6 +65,7 @@ def pytest_runtest_protocol(item):
         java.chmod(0o755)
         item.stash[_NOTE] = java.with_suffix(".called")
         patch.setenv("JAVA_HOME", home)
+        patch.setenv("SDP_META_RESIDENT", "off")
         patch.setattr(jvm, "_root", None)
         if "pyspark" in sys.modules:
             patch.setattr("pyspark.SparkContext._gateway", None)

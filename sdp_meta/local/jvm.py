@@ -1,4 +1,4 @@
-"""The process's one JVM: started on first use, silent, on loopback, and gone at exit."""
+"""The process's one JVM: the resident one, or else one started on first use, silent, on loopback, and gone at exit."""
 
 import atexit
 import hashlib
@@ -7,15 +7,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from unittest import mock
 
 from sdp_meta.errors import SdpMetaError
-from sdp_meta.local.installation import cache_folder, checked_java_version, spark_home
-from sdp_meta.local.internals.gateway import has_jvm, launch
-from sdp_meta.local.jars import FILE_SYSTEM, PLAIN_FILE_SYSTEM, hadoop_jar, required_jars
+from sdp_meta.local.installation import cache_folder, checked_java_version, java_command, spark_home
+from sdp_meta.local.internals.gateway import first_session, has_jvm, launch
+from sdp_meta.local.jars import FILE_SYSTEM, PLAIN_FILE_SYSTEM, REQUIRED, hadoop_jar, required_jars
+from sdp_meta.local.resident import lease
+from sdp_meta.local.resident.wire import why_unavailable
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
 _ARCHIVES_KEPT = 3
 CORES = min(os.cpu_count() or 1, 8)
 _EXIT_SECONDS = 120
+_SLOW_SECONDS = 5
 
 _SETTINGS = {
     "spark.master": f"local[{CORES}]",
@@ -127,54 +132,88 @@ def plain_session() -> "SparkSession":
     return root_session().newSession()
 
 
-def _start(small_data: bool) -> "SparkSession":
-    home = spark_home()
-    from pyspark.errors import PySparkRuntimeError
+def spark_jars() -> list[Path]:
+    """The folder of Spark's own jars, then each jar that is added."""
+    java_command()  # A missing Java is the first thing to hear of.
+    jars = [spark_home() / "jars", *required_jars()]
+    return [*jars, own_jar] if (own_jar := hadoop_jar()).is_file() else jars
 
-    if has_jvm():
-        raise SdpMetaError(
-            "This process has already started a Spark of its own, and the shim needs one with its jars and settings. "
-            "Take your session from sdp_meta.local.plain_session() instead."
-        )
-    java_version, jars, file_system = checked_java_version(), required_jars(), PLAIN_FILE_SYSTEM
-    if (own_jar := hadoop_jar()).is_file():
-        jars, file_system = [*jars, own_jar], FILE_SYSTEM
-    archive = ClassArchive(java_version, [(file, file.stat().st_mtime) for file in (home / "jars", *jars)])
-    scratch = Path(tempfile.mkdtemp(prefix="sdp-meta-"))
-    java_options = [*_JAVA_OPTIONS, f'"-Djava.io.tmpdir={scratch}"', *archive.java_options(record=small_data)]
-    if small_data:
-        java_options.append(_FIRST_TIER_COMPILER_ONLY)
-    settings = _SETTINGS | {
-        "spark.driver.memory": os.environ.get("SDP_META_MEMORY", "2g"),
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
-        "spark.driver.extraJavaOptions": " ".join([*java_options, os.environ.get("SDP_META_JAVA_OPTIONS", "")]),
-        "spark.sql.warehouse.dir": str(scratch / "tables"),
-        "spark.local.dir": str(scratch),
-        "spark.hadoop.fs.file.impl": file_system,
-    }
-    environment = {
-        "SPARK_HOME": str(home),
+
+def _environment() -> dict[str, str]:
+    return {
+        "SPARK_HOME": str(spark_home()),
         # The JVM refuses to archive a class path that holds a folder with files in it.
         "SPARK_CONF_DIR": str(cache_folder() / "no-conf"),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": sys.executable,
     }
-    log_file = Path(os.environ.get("SDP_META_SPARK_LOG") or scratch / "spark.log")
-    with mock.patch.dict(os.environ, environment), log_file.open("ab") as log:
-        try:
-            return launch(settings, log, lambda process: atexit.register(_stop, process, archive, scratch))
-        except PySparkRuntimeError as error:
-            raise SdpMetaError(f"Spark did not start:\n{log_file.read_text(errors='replace')[-2000:]}") from error
 
 
-def _stop(process: Any, archive: ClassArchive, scratch: Path) -> None:
-    if archive.is_recording and process.poll() is None:
-        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt, BrokenPipeError):
-            process.stdin.close()
-            print("Saving Spark's classes, so that it starts faster. This happens once.", file=sys.stderr)
-            if process.wait(_EXIT_SECONDS) == 0:
-                archive.publish()
-    # Every commit is already on disk, and Spark's own shutdown only tidies the scratch folder.
-    process.kill()
-    process.wait()
-    shutil.rmtree(scratch, ignore_errors=True)
+class JvmProcess:
+    """A JVM with Spark's settings and no context yet. It exits by itself when this process ends."""
+
+    def __init__(self, jars: list[Path], *, small_data: bool, options: Sequence[str] = ()) -> None:
+        from pyspark.errors import PySparkRuntimeError
+
+        self._archive = ClassArchive(checked_java_version(), [(file, file.stat().st_mtime) for file in jars])
+        self.scratch = scratch = Path(tempfile.mkdtemp(prefix="sdp-meta-"))
+        java_options = [*_JAVA_OPTIONS, *options, f'"-Djava.io.tmpdir={scratch}"']
+        java_options += self._archive.java_options(record=small_data)
+        if small_data:
+            java_options.append(_FIRST_TIER_COMPILER_ONLY)
+        has_own_jar = len(jars) > 1 + len(REQUIRED)
+        settings = _SETTINGS | {
+            "spark.driver.memory": os.environ.get("SDP_META_MEMORY", "2g"),
+            "spark.driver.extraClassPath": os.pathsep.join(map(str, jars[1:])),
+            "spark.driver.extraJavaOptions": " ".join([*java_options, os.environ.get("SDP_META_JAVA_OPTIONS", "")]),
+            "spark.sql.warehouse.dir": str(scratch / "tables"),
+            "spark.local.dir": str(scratch),
+            "spark.hadoop.fs.file.impl": FILE_SYSTEM if has_own_jar else PLAIN_FILE_SYSTEM,
+        }
+        self.log = Path(os.environ.get("SDP_META_SPARK_LOG") or scratch / "spark.log")
+        with mock.patch.dict(os.environ, _environment()), self.log.open("ab") as log:
+            try:
+                self.gateway, self.process = launch(settings, log)
+            except PySparkRuntimeError as error:
+                raise SdpMetaError(f"Spark did not start:\n{self.log.read_text(errors='replace')[-2000:]}") from error
+
+    def stop(self) -> None:
+        process = self.process
+        if self._archive.is_recording and process.stdin and process.poll() is None:
+            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt, BrokenPipeError):
+                process.stdin.close()
+                print("Saving Spark's classes, so that it starts faster. This happens once.", file=sys.stderr)
+                if process.wait(_EXIT_SECONDS) == 0:
+                    self._archive.publish()
+        # Every commit is already on disk, and Spark's own shutdown only tidies the scratch folder.
+        process.kill()
+        process.wait()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def _start(small_data: bool) -> "SparkSession":
+    spark_home()
+    if has_jvm():
+        raise SdpMetaError(
+            "This process has already started a Spark of its own, and the shim needs one with its jars and settings. "
+            "Take your session from sdp_meta.local.plain_session() instead."
+        )
+    started, jars = time.monotonic(), spark_jars()
+    if borrowed := lease.borrowed_session(jars, _environment()):
+        return borrowed
+    own = JvmProcess(jars, small_data=small_data)
+    if small_data:  # A long load would gain next to nothing.
+        atexit.register(_mention_the_resident, started)
+    atexit.register(own.stop)
+    with mock.patch.dict(os.environ, _environment()):
+        return first_session(own.gateway)
+
+
+def _mention_the_resident(started: float) -> None:
+    is_watched = sys.stderr is not None and sys.stderr.isatty() and "PYTEST_XDIST_WORKER" not in os.environ
+    if not is_watched or time.monotonic() - started < _SLOW_SECONDS or why_unavailable():
+        return
+    if lease.refusal:
+        print(f"The resident Spark was not used: {lease.refusal}.", file=sys.stderr)
+    else:
+        print("`sdp-meta spark start` keeps Spark warm, so that the next command is quicker.", file=sys.stderr)

@@ -11,8 +11,10 @@ from sdp_meta.errors import SdpMetaError, did_you_mean
 from sdp_meta.files.mounts import Mounts
 from sdp_meta.local.installation import spark_home
 from sdp_meta.local.internals.gateway import activate, active_session
+from sdp_meta.local.internals.locks import descriptor_of
 from sdp_meta.local.jvm import root_session
 from sdp_meta.local.layout import SchemaName, WarehouseLayout
+from sdp_meta.local.resident import lease
 from sdp_meta.local.results import FlowResult, UpdateOptions, UpdateResult
 from sdp_meta.sql.names import fits, identifier, split_name
 
@@ -54,7 +56,9 @@ class Warehouse:
     def __enter__(self) -> "Warehouse":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is KeyboardInterrupt and self._exclusive:
+            lease.end_queries()
         self.close()
 
     def close(self) -> None:
@@ -139,12 +143,18 @@ class Warehouse:
     def _lock(self) -> None:
         from filelock import FileLock, Timeout
 
+        lock = FileLock(self._layout.lock, timeout=0, thread_local=False)
         try:
-            self._resources.enter_context(FileLock(self._layout.lock, timeout=0, thread_local=False))
+            try:
+                self._resources.enter_context(lock)
+            except Timeout:
+                lease.wait_for_dead_clients_locks()
+                self._resources.enter_context(lock)
         except Timeout:
             raise SdpMetaError(
                 f"The warehouse {self.path} is in use by another run. Wait, or choose another --warehouse."
             ) from None
+        self._resources.callback(lease.share_lock(descriptor_of(lock)))
 
     @cached_property
     def _shim(self) -> "SessionShim":

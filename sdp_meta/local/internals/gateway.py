@@ -22,10 +22,20 @@ def has_jvm() -> bool:
     return SparkContext._gateway is not None
 
 
-def launch(settings: Mapping[str, str], log: IO[bytes], on_launch: Callable[[Popen[bytes]], object]) -> "SparkSession":
-    """Start a silent JVM. `on_launch` gets its process before Spark starts in it, which may still fail."""
-    from pyspark import SparkConf, SparkContext
+def launch(settings: Mapping[str, str], log: IO[bytes]) -> tuple[Any, Popen[bytes]]:
+    """Start a silent JVM with no Spark in it yet, and give its gateway and its process."""
+    from pyspark import SparkConf
     from pyspark.java_gateway import launch_gateway
+
+    gateway = launch_gateway(
+        SparkConf(loadDefaults=False).setAll(list(settings.items())), {"stdout": log, "stderr": log}
+    )
+    return gateway, gateway.proc
+
+
+def first_session(gateway: Any, java_context: Any = None) -> "SparkSession":
+    """On the JVM's context, or else on a new one with the settings that the JVM was launched with."""
+    from pyspark import SparkContext
     from pyspark.logger import PySparkLogger
     from pyspark.sql import SparkSession
 
@@ -34,10 +44,7 @@ def launch(settings: Mapping[str, str], log: IO[bytes], on_launch: Callable[[Pop
     # py4j logs a traceback when Ctrl-C or the JVM's exit cuts a call short.
     for logger in (logging.getLogger(), logging.getLogger("py4j.java_gateway"), logging.getLogger("py4j.clientserver")):
         logger.addFilter(lambda record: Path(record.pathname).parent.name != "py4j")
-    conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
-    gateway = launch_gateway(conf, {"stdout": log, "stderr": log})
-    on_launch(gateway.proc)
-    context = SparkContext(conf=conf, gateway=gateway)
+    context = SparkContext(gateway=gateway, jsc=java_context)
     # Its thread would print a traceback when the JVM goes.
     context._accumulatorServer.handle_error = lambda *_: None  # type: ignore[method-assign]
     return SparkSession(context)
