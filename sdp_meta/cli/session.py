@@ -12,10 +12,9 @@ import click
 from sdp_meta.cli import options
 from sdp_meta.cli.output import print_table
 from sdp_meta.connect import workspace_session
-from sdp_meta.errors import SdpMetaError
 from sdp_meta.files.mounts import Mounts
 from sdp_meta.local import Warehouse
-from sdp_meta.local.jvm import tune_for_small_data
+from sdp_meta.local.reading import json_rows, opened
 from sdp_meta.workspace import sign_in
 
 if TYPE_CHECKING:
@@ -104,27 +103,12 @@ def records_of(
         yield WarehouseRecords(local)
 
 
-def require_warehouse(path: Path) -> None:
-    if not (path / "_state").is_dir():
-        raise SdpMetaError(
-            f"There is no warehouse in {path}. Give the folder that `sdp-meta run` used: --warehouse DIR."
-        )
-
-
-def opened(path: Path, *, catalog: str, schema: str, mounts: Mounts | None = None, to_write: bool = False) -> Warehouse:
-    """Reading takes no lock, so it works beside a run."""
-    if not to_write:
-        require_warehouse(path)
-    tune_for_small_data()
-    return Warehouse(path, catalog=catalog, schema=schema, mounts=mounts, exclusive=to_write)
-
-
 def print_rows(rows: "DataFrame", *, limit: int, output_format: str) -> None:
     """Spark makes the text, so times are in UTC and not in this machine's zone."""
     names = rows.columns
     if output_format == "json":
-        texts = rows.selectExpr("to_json(struct(*), map('ignoreNullFields', 'false'))").take(limit + 1)
-        click.echo("[" + ",\n ".join(text for (text,) in texts[:limit]) + "]")
+        texts: list[Any] = json_rows(rows, limit + 1)
+        click.echo("[" + ",\n ".join(texts[:limit]) + "]")
     else:
         numbered = rows.toDF(*(f"c{position}" for position in range(len(names))))
         texts = numbered.select([numbered[name].cast("string") for name in numbered.columns]).take(limit + 1)

@@ -170,8 +170,9 @@ def test_each_kind_of_private_part_is_noticed(code):
 def test_each_function_that_calls_the_jvm_is_tested_on_spark():
     tests = (ROOT / "tests/local/test_upgrade_on_spark.py").read_text()
     code = "".join((INTERNALS / f"{name}.py").read_text() for name in ("calls", "catalog", "gateway"))
-    # Every session of the tests comes from `launch`.
-    assert [name for name in re.findall(r"def ([a-z]\w*)", code) if f".{name}(" not in tests] == ["launch"]
+    # Every session of the tests comes from these two.
+    untested = [name for name in re.findall(r"def ([a-z]\w*)", code) if f".{name}(" not in tests]
+    assert untested == ["launch", "first_session"]
 
 
 def test_every_rule_that_the_shim_names_is_in_sparks_grammar():

@@ -28,11 +28,11 @@ class Keeper:
     """`state` is starting, ready, busy or cleaning. The clock is the wall's, which also runs while a laptop sleeps."""
 
     def __init__(self, folder: Path, clock: Callable[[], float] = time.time) -> None:
-        self._folder, self._clock, self._jars = folder, clock, spark_jars()
-        self._identity = identity(self._jars)
+        self._folder, self._clock, self._class_path = folder, clock, spark_jars()
+        self._identity = identity(self._class_path)
         self._changed = threading.Condition()
         self._arrivals: queue.SimpleQueue[KeeperLine] = queue.SimpleQueue()
-        self._jvm: KeptJvm | None = None
+        self._kept: KeptJvm | None = None
         self._state = "starting"
         self._borrower: KeeperLine | None = None
         self._warmer: subprocess.Popen[bytes] | None = None
@@ -55,12 +55,12 @@ class Keeper:
         finally:
             if self._warmer:
                 self._warmer.kill()
-            if self._jvm:
-                self._jvm.stop()
+            if self._kept:
+                self._kept.stop()
 
     def _new_jvm(self) -> KeptJvm:
         self._become("starting")
-        self._jvm = jvm = KeptJvm(self._jars)
+        self._kept = jvm = KeptJvm(self._class_path)
         with self._changed:
             command = [sys.executable, "-m", "sdp_meta.local.resident.warm_up"]
             self._warmer = warmer = subprocess.Popen(command)
@@ -175,10 +175,10 @@ class Keeper:
             return {
                 "state": self._state,
                 "pid": os.getpid(),
-                "jvm_pid": self._jvm and self._jvm.pid,
+                "jvm_pid": self._kept and self._kept.pid,
                 "borrower_pid": self._borrower and self._borrower.peer,
                 "uses": self._uses,
-                "heap_bytes": self._jvm and self._jvm.heap_bytes,
+                "heap_bytes": self._kept and self._kept.heap_bytes,
                 "stops_in_seconds": None if self._borrower else round(IDLE_SECONDS + self._idle_since - self._clock()),
                 "differences": self._differences(question),
                 "last_refusal": self._last_refusal,

@@ -24,12 +24,12 @@ class LostJvmError(Exception):
 class KeptJvm:
     def __init__(self, jars: list[Path]) -> None:
         # It keeps the optimising compiler, since any borrower may bring a large load.
-        self._jvm = JvmProcess(jars, small_data=False, options=JAVA_OPTIONS)
-        self.pid = self._jvm.process.pid
+        self._own = JvmProcess(jars, small_data=False, options=JAVA_OPTIONS)
+        self.pid = self._own.process.pid
         self.heap_bytes = 0
         """In use after the last clean-up."""
         with self._within(_FIRST_CONTEXT_SECONDS):
-            self._lender = Lender(self._jvm.gateway)
+            self._lender = Lender(self._own.gateway)
             self.port, self.secret = self._lender.open()
 
     def check(self) -> None:
@@ -58,14 +58,14 @@ class KeptJvm:
 
     def kill(self) -> None:
         """Any thread may call it."""
-        self._jvm.process.kill()
+        self._own.process.kill()
 
     def stop(self) -> None:
-        self._jvm.stop()
+        self._own.stop()
 
     def _empty_scratch(self) -> None:
-        for entry in self._jvm.scratch.iterdir():
-            if entry == self._jvm.log:
+        for entry in self._own.scratch.iterdir():
+            if entry == self._own.log:
                 os.truncate(entry, 0)  # An error may have quoted a secret.
             elif entry.is_dir():
                 shutil.rmtree(entry)
