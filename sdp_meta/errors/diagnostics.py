@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from sdp_meta.errors import SdpMetaError, listed
+from sdp_meta.errors import SdpMetaError, listed, reason
 
 Severity = Literal["error", "warning", "note"]
 MAX_SHOWN = 50
@@ -33,18 +33,25 @@ class Diagnostic:
     environments: tuple[str, ...] = ()
     row: str | None = None
     """The file and line of the `for_each` row that gave the entry."""
+    column: int | None = field(default=None, compare=False)
 
-    def __str__(self) -> str:
-        position = ":".join(str(part) for part in (self.file, self.line) if part)
+    @property
+    def heading(self) -> str:
         scope = [f"entry {self.entry}"] if self.entry else []
         scope += [f"row {self.row}"] if self.row else []
         scope += [f"env {', '.join(self.environments)}"] if self.environments else []
-        heading = f"{self.severity} [{self.code}]" + (f" {', '.join(scope)}" if scope else "")
-        message, half = self.message, _LONGEST_MESSAGE // 2
-        # It quotes a value, which may be a whole file.
-        if len(message) > _LONGEST_MESSAGE and self.code not in _WITH_LINES_TO_PASTE:
-            message = f"{message[:half]} ... {message[-half:]}"
-        return ": ".join(part for part in (position, heading, message) if part)
+        return f"{self.severity} [{self.code}]" + (f" {', '.join(scope)}" if scope else "")
+
+    @property
+    def short_message(self) -> str:
+        """A message may quote a value, and that may be a whole file."""
+        if len(self.message) <= _LONGEST_MESSAGE or self.code in _WITH_LINES_TO_PASTE:
+            return self.message
+        return f"{self.message[: _LONGEST_MESSAGE // 2]} ... {self.message[-_LONGEST_MESSAGE // 2 :]}"
+
+    def __str__(self) -> str:
+        position = ":".join(str(part) for part in (self.file, self.line) if part)
+        return ": ".join(part for part in (position, self.heading, self.short_message) if part)
 
 
 Findings = Iterator[Diagnostic]
@@ -59,6 +66,13 @@ class OnboardingError(SdpMetaError):
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.diagnostics,)
+
+
+def findings_of(error: Exception) -> Sequence[Diagnostic]:
+    """What stopped a check, for a reader that shows only findings."""
+    if isinstance(error, OnboardingError):
+        return once_each(error.diagnostics)
+    return [Diagnostic("error", "not-checked", reason(error))]
 
 
 def errors_in(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

@@ -119,6 +119,7 @@ def _change(name: str, findings: list[Finding], before: Revision, after: Revisio
         consequences=tuple(_consequences(harm, old, new, before, loses_history=loses_history)),
         file=position.file if position else None,
         line=position.line if position else None,
+        column=position.column if position else None,
         row=new.entry.origin.row if new else None,
     )
 

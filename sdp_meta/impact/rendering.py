@@ -4,9 +4,11 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
+from sdp_meta.errors.annotations import Annotation
+from sdp_meta.errors.diagnostics import Severity
 from sdp_meta.impact.acknowledged import FILE, lines_to_paste
 from sdp_meta.impact.hand_written import SourceChange
 from sdp_meta.impact.verdicts import Changes, Procedure, TableImpact, Verdict
@@ -40,8 +42,7 @@ def as_text(changes: Changes, unassessed: Sequence[SourceChange] = ()) -> str:
     for table in changes.tables:
         row = f", row {table.row}" if table.row else ""
         place = f"  ({table.file}:{table.line}{row})" if table.file else ""
-        lines = (f"  {marker} {_one_line(text)}" for marker, text in _lines(table))
-        blocks.append("\n".join([f"{table.name}: {_heading(table)}{place}", *lines]))
+        blocks.append("\n".join([f"{table.name}: {_heading(table)}{place}", *_details(table)]))
     blocks += ["\n".join(map(_one_line, map(_not_assessed, unassessed)))] if unassessed else []
     blocks += map(_procedure_as_text, changes.procedures)
     if consents := lines_to_paste(changes):
@@ -52,6 +53,25 @@ def as_text(changes: Changes, unassessed: Sequence[SourceChange] = ()) -> str:
         *([f"To go ahead: {_flags(changes)}"] if changes.blocking else []),
     ]
     return "\n\n".join([*blocks, "\n".join(ending)])
+
+
+def as_annotations(changes: Changes, unassessed: Sequence[SourceChange] = ()) -> Iterator[Annotation]:
+    """Only what gives status 1 is an error. A table whose entry is gone has no position."""
+    for table in changes.tables:
+        lines = [*_details(table), *([f"The entry is of the row {table.row}."] if table.row else [])]
+        if consents := lines_to_paste(replace(changes, tables=(table,))):
+            lines += ["", _TO_ACKNOWLEDGE, *consents]
+        severity: Severity = "note" if not table.needs_consent else "warning" if table.acknowledged else "error"
+        title = f"{table.name}: {_heading(table)}"
+        yield Annotation(severity, title, "\n".join(lines), table.file, table.line, table.column)
+    for source in unassessed:
+        file = None if source.change == "removed" else source.file
+        yield Annotation("warning", "Hand-written source changed", _not_assessed(source), file)
+    yield from (Annotation("note", "sdp-meta plan", note) for note in changes.notes)
+
+
+def _details(table: TableImpact) -> list[str]:
+    return [f"  {marker} {_one_line(text)}" for marker, text in _lines(table)]
 
 
 def _procedure_as_text(procedure: Procedure) -> str:

@@ -70,6 +70,7 @@ class TableImpact:
     acknowledged: bool = False
     file: str | None = None
     line: int | None = None
+    column: int | None = None
     row: str | None = None
     """The file and line of the entry's `for_each` row."""
     basis: tuple[str, ...] = field(default=(), compare=False, repr=False)

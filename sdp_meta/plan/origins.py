@@ -58,8 +58,8 @@ class Origin:
         return self.finding("warning", code, message, self.find((*self.key, *steps)))
 
     def finding(self, severity: Severity, code: str, message: str, position: Position | None) -> Diagnostic:
-        file, line, _ = position or (None, None, None)
-        return Diagnostic(severity, code, message, file, line, self.entry, self.group, row=self.row)
+        file, line, column = position or (None, None, None)
+        return Diagnostic(severity, code, message, file, line, self.entry, self.group, row=self.row, column=column)
 
     def __str__(self) -> str:
         places = [f"{at.file}:{at.line}"] if (at := self.position) else []

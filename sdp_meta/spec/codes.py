@@ -43,6 +43,7 @@ ERRORS = {
     "unchecked-protection": "Protection was not followed. For unimported Python or `table_changes`, a warning.",
     "empty-selection": "The chosen group or layer has no entry.",
     "analysis": "Spark refused a flow, under `--deep`.",
+    "not-checked": "In the formats `github` and `editor`, what stopped the check: a broken `pyproject.toml`, say.",
 }
 WARNINGS = {
     "unknown-key": "A key is not in the format. Among rules, with a suffix, or like a filter or a select, an error.",

@@ -152,7 +152,8 @@ class WrittenEstate:
         return not strays or (bool(data.get("defaults")) and "flows" in data)
 
     def _report(self, severity: Severity, code: str, message: str, place: Place) -> None:
-        self.diagnostics.append(Diagnostic(severity, code, message, place.file, place.line))
+        file, line, column = place.position
+        self.diagnostics.append(Diagnostic(severity, code, message, file, line, column=column))
 
 
 def _has_top(data: Any) -> bool:

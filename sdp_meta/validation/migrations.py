@@ -26,7 +26,7 @@ def check_migrations(folder: Path, variables: Mapping[str, str] | None, plan: Pl
     try:
         uses = table_uses(folder, catalog=plan.naming.catalog, schema=plan.naming.schema, variables=variables)
     except MigrationError as error:
-        yield Diagnostic("error", "bad-migration", str(error))
+        yield from _each_at_its_file(str(error), folder)
         return
     late = [use for use in uses if use.chain == AFTER_PIPELINE]
     made_early = {use.table for use in uses if use.action == "create" and use.chain != AFTER_PIPELINE}
@@ -52,6 +52,18 @@ def check_migrations(folder: Path, variables: Mapping[str, str] | None, plan: Pl
             f"{did_you_mean(use.table, known)} If something else makes it, list it under `tables`."
         )
         yield _at(use, "warning", "late-migration", message)
+
+
+def _each_at_its_file(problems: str, folder: Path) -> Findings:
+    """A problem of one file starts with that file's path, and perhaps a line."""
+    start = re.escape(str(folder))
+    for problem in re.split(rf"\n(?={start})", problems):
+        if place := re.match(rf"({start}.*?\.(?i:sql))(?::(\d+))?(:?) ", problem):
+            file, line, is_apart = place.groups()
+            message = ("" if is_apart else f"{Path(file).name} ") + problem[place.end() :]
+            yield Diagnostic("error", "bad-migration", message, file, int(line) if line else None)
+        else:
+            yield Diagnostic("error", "bad-migration", problem)
 
 
 def _moves(moves: Sequence[TableChange], plan: Plan) -> Findings:

@@ -72,7 +72,7 @@ def test_json():
     assert json.loads(plan("o.yml", "--format", "json").stdout) == {
         "format_version": 1,
         "ok": True,
-        "tables": [table | {"file": "o.yml", "line": 1, "row": None, "change": None}],
+        "tables": [table | {"file": "o.yml", "line": 1, "column": 3, "row": None, "change": None}],
         "unchanged": ["main.b.other"],
         "unassessed": [],
         "notes": [],
