@@ -2,7 +2,6 @@
 
 import os
 import sys
-import sysconfig
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,13 +9,12 @@ from pathlib import Path
 
 from sdp_meta.deploy.bundles import find_bundle
 from sdp_meta.files.mounts import Mounts, read_metadata
+from sdp_meta.files.watching import Stamp, bundle_files, forget_users_modules, stamp_of, wait_for_a_settled_change
 from sdp_meta.runner.request import RunRequest, files_under, without_glob
 from sdp_meta.spec.folders import matching, may_be_onboarding
 from sdp_meta.spec.source_files import is_source
 
-_POLL_SECONDS = 0.1
-_LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
-Stamps = dict[str, tuple[int, int]]
+Stamps = dict[str, Stamp]
 
 
 class _RecordingMounts(Mounts):
@@ -51,7 +49,7 @@ def watch(request: RunRequest, on_idle: Callable[[], object] = lambda: None) -> 
     def sources() -> Stamps:
         matches = (path for file in request.files for path in matching(str(file), plain.read_bytes))
         listed = {Path(plain.resolve(path)) for path in matches if may_be_onboarding(path) or is_source(path)}
-        listed |= set(_bundle_files(bundle_root, warehouse)) if bundle_root else set()
+        listed |= set(bundle_files(bundle_root, warehouse)) if bundle_root else set()
         listed = {path for path in listed if not path.is_relative_to(warehouse)}
         folders = {Path.cwd(), request.root_path or Path.cwd()}
         folders |= {Path(file).absolute().parent for file in (*request.files, *(() if bundle_root else listed))}
@@ -72,42 +70,13 @@ def watch(request: RunRequest, on_idle: Callable[[], object] = lambda: None) -> 
     while True:
         began = time.time_ns()
         yield request
-        code |= _forget_users_modules(known_modules)
+        code |= forget_users_modules(known_modules)
         request = replace(request, options=replace(request.options, full_refresh=False, full_refresh_tables=()))
         # What changed during the run may have been missed by it.
         seen = {file: stamp for file, stamp in sources().items() if stamp[0] < began} | tables()
         on_idle()
-        _wait_for_a_settled_change(seen, lambda: sources() | tables())
-
-
-def _bundle_files(root: Path, warehouse: Path) -> Iterator[Path]:
-    """All settings and sources, since a bundle with a mistake cannot tell which it uses."""
-    yield from root.glob(".databricks/bundle/*/variable-overrides.json")
-    for folder, below, names in os.walk(root):
-        if "pyvenv.cfg" in names or Path(folder) == warehouse:
-            below.clear()
-            continue
-        below[:] = [name for name in below if not name.startswith(".") and name != "node_modules"]
-        yield from (Path(folder, name) for name in names if is_source(name) or name.endswith((".yml", ".yaml")))
-
-
-def _wait_for_a_settled_change(seen: Stamps, look: Callable[[], Stamps]) -> None:
-    previous = seen
-    while (current := look()) == seen or current != previous:
-        previous = current
-        time.sleep(_POLL_SECONDS)
+        wait_for_a_settled_change(seen, lambda: sources() | tables())
 
 
 def _stamps(paths: set[Path], *, skip: Path) -> Stamps:
-    return {file: (status.st_ctime_ns, status.st_size) for file, status in files_under(paths, skip=skip)}
-
-
-def _forget_users_modules(known: set[str]) -> set[Path]:
-    files = {
-        name: getattr(module, "__file__", None) for name, module in sys.modules.copy().items() if name not in known
-    }
-    own = {name: Path(file) for name, file in files.items() if file and not file.startswith(_LIBRARIES)}
-    own = {name: file for name, file in own.items() if "site-packages" not in file.parts}
-    for name in own:
-        del sys.modules[name]
-    return set(own.values())
+    return {file: stamp_of(status) for file, status in files_under(paths, skip=skip)}

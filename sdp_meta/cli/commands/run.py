@@ -1,8 +1,8 @@
 """`sdp-meta run`."""
 
-import signal
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ from sdp_meta.cli.progress import showing_progress
 from sdp_meta.cli.requests import files_or_pipeline, request_of, source_options
 from sdp_meta.cli.run_output import as_json, print_summary
 from sdp_meta.cli.target import target_options
+from sdp_meta.cli.watching import keep_watching
 from sdp_meta.compiler.selection import LAYER_CHOICES
 from sdp_meta.deploy.tasks import showing_log
-from sdp_meta.errors import is_expected, reason
 
 
 @click.command("run")
@@ -41,7 +41,7 @@ def command(*, watch: bool, output_format: str, **flags: Any) -> None:
     """Run one update on local Spark. FILES are onboarding files, or a pipeline's .py, .sql and .ipynb files."""
     request = request_of(files_or_pipeline(flags))
     if watch:
-        _watch(request, output_format)
+        keep_watching(partial(runner.watch, request), partial(_run, output_format=output_format))
     elif not _run(request, output_format):
         click.get_current_context().exit(1)
 
@@ -57,17 +57,3 @@ def _run(request: runner.RunRequest, output_format: str) -> bool:
     if is_verbose() and (causes := [flow.exception for flow in result.update.flows if flow.exception]):
         raise causes[0]
     return result.update.ok
-
-
-def _watch(request: runner.RunRequest, output_format: str) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        for each in runner.watch(request, lambda: click.echo("Watching for changes. Ctrl-C stops.", err=True)):
-            try:
-                _run(each, output_format)
-            except Exception as error:
-                if not (is_expected(error) or is_verbose()):
-                    raise
-                click.secho(f"Error: {reason(error)}", fg="red", err=True)
-    except KeyboardInterrupt:
-        click.echo("Stopped.", err=True)
