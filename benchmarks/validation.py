@@ -6,8 +6,10 @@ A gold entry joins three silver tables that no other reads.
 """
 
 import json
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -147,3 +149,31 @@ def validate() -> Iterator[Figure]:
         small, large = _seconds(1000, suffix), _seconds(10_000, suffix)
         yield Figure(f"validate, 1,000 entries in .{suffix}", small, "the budget", 2.0, at_most=1)
         yield Figure(f"validate, 10,000 entries in .{suffix}", large, "1,000 entries", small, at_most=12)
+
+
+def validate_watch() -> Iterator[Figure]:
+    """From a save that makes or mends a mistake to the last line of the answer, which must tell of it."""
+    with TemporaryDirectory() as folder:
+        file = write_estate(Path(folder), 100, "yml")
+        command = [sys.executable, "-m", "sdp_meta", "validate", "--watch", file.name]
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        valid = file.read_text()
+
+        def answer(text: str | None, verdict: str) -> None:
+            if text:
+                file.write_text(text)
+            while not (line := process.stdout.readline()).startswith(("Valid", "Not valid")):
+                assert line, "The watch has ended."
+            assert line.startswith(verdict), line
+
+        saves = [(valid.replace("sequence_by: seen_50", "sequence_by: sene_50"), "Not valid"), (valid, "Valid")]
+        try:
+            answer(None, "Valid")
+            times = []
+            for save in saves * 2 * REPEATS:
+                time.sleep(0.2 + 0.037 * len(times))  # So that saves fall anywhere between two looks.
+                times.append(seconds(partial(answer, *save)))
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+    yield Figure("validate --watch, 100 feeds, slowest save to answer", max(times), "the budget", 1.0, at_most=1)

@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import os
 import re
 import shutil
 import sys
@@ -14,6 +15,8 @@ from sdp_meta.errors import SdpMetaError
 from sdp_meta.spec.reference import editor_schema
 from sdp_meta.spec.values import catalog_name
 
+FOR_TOOLS = (".pre-commit-config.yaml", ".vscode/tasks.json", "AGENTS.md")
+"""The project works without these, so the user's own stay and the rest is written."""
 _TEMPLATES = Path(__file__).parent / "templates" / "project"
 _FIELD = re.compile(r"@(name|catalog|wheel)@")
 # A package of one of these names would hide, or be hidden by, something that the project needs.
@@ -25,7 +28,7 @@ _TAKEN = {
 
 
 def create_project(folder: Path, *, name: str | None = None, catalog: str = "main") -> list[Path]:
-    """Write the project's files and return them. If one of them exists already, nothing is written."""
+    """Write the project's files and return them. If one that it needs exists already, nothing is written."""
     fields = {"name": _checked_name(name) if name else _name_for(folder), "catalog": _checked_catalog(catalog)}
     if folder.exists() and not folder.is_dir():
         raise SdpMetaError(f"{folder} is a file. Name a folder for the project.")
@@ -33,12 +36,20 @@ def create_project(folder: Path, *, name: str | None = None, catalog: str = "mai
         draft = Path(temporary)
         _write_project(draft, fields)
         files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
-        if existing := [file.as_posix() for file in files if (folder / file).exists()]:
+        in_the_way = {file: obstacle for file in files if (obstacle := _obstacle(folder, file))}
+        files = [file for file in files if file not in in_the_way]
+        if existing := sorted({each for file, each in in_the_way.items() if file.as_posix() not in FOR_TOOLS}):
             raise SdpMetaError(f"{folder} already has {', '.join(existing)}. Move them, or choose another folder.")
         for file in files:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(draft / file, folder / file)
     return [folder / file for file in files]
+
+
+def _obstacle(folder: Path, file: Path) -> str | None:
+    """The file itself, even as a link to nothing, or a file where a folder of it must be."""
+    above = (parent for parent in list(file.parents)[:-1] if not (folder / parent).is_dir())
+    return next((path.as_posix() for path in (file, *above) if os.path.lexists(folder / path)), None)
 
 
 def _write_project(folder: Path, fields: dict[str, str]) -> None:

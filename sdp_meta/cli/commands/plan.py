@@ -1,6 +1,7 @@
 """`sdp-meta plan`."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ import click
 
 from sdp_meta.checking.planning import plan_project
 from sdp_meta.cli import options
-from sdp_meta.cli.checks import AS_TYPED, typed_flags
+from sdp_meta.cli.checks import AS_TYPED, github_log, typed_flags
 from sdp_meta.cli.output import print_json
-from sdp_meta.impact.rendering import as_markdown, as_text
+from sdp_meta.impact.rendering import as_annotations, as_markdown, as_text
 
 
 @click.command("plan", context_settings=AS_TYPED)
@@ -27,7 +28,13 @@ from sdp_meta.impact.rendering import as_markdown, as_text
 @options.schema
 @click.option("--conf", multiple=True, metavar="KEY=VALUE", callback=options.pairs, help="A setting of the pipeline.")
 @click.option("--migrations-dir", type=click.Path(path_type=Path), metavar="DIR", help="Compare these migrations too.")
-@click.option("--format", "output_format", type=click.Choice(["text", "json", "markdown"]), default="text")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json", "markdown", "github"]),
+    default="text",
+    help="markdown is for a comment, and github annotates a pull request.",
+)
 def command(against: str, acknowledge: Sequence[str], groups: Sequence[str], output_format: str, **flags: Any) -> None:
     """Say what deploying FILES would do to each live table.
 
@@ -35,10 +42,12 @@ def command(against: str, acknowledge: Sequence[str], groups: Sequence[str], out
     lose data or a protection, or get false versions; or if a migration that is deployed has changed. It then prints
     the lines for acknowledged.yml, which accept just that change.
     """
-    with typed_flags(flags) as given:
+    with typed_flags(flags) as given, github_log(given) if output_format == "github" else nullcontext() as annotations:
         found = plan_project(given, against, groups=groups, acknowledge=acknowledge, warn=partial(click.echo, err=True))
-    if output_format == "json":
-        print_json(found.as_data())
-    else:
-        click.echo((as_text if output_format == "text" else as_markdown)(found.changes, found.unassessed))
+        if output_format == "json":
+            print_json(found.as_data())
+        else:
+            click.echo((as_markdown if output_format == "markdown" else as_text)(found.changes, found.unassessed))
+        if annotations is not None:
+            annotations += as_annotations(found.changes, found.unassessed)
     click.get_current_context().exit(0 if found.changes.ok else 1)
