@@ -13,6 +13,7 @@ CASES = {
     "validate": "validation",
     "joins": "joins",
     "cold": "local_loop",
+    "resident": "resident",
     "scenario": "scenario",
     "historize": "loads",
     "upsert": "loads",
@@ -60,6 +61,7 @@ def main() -> None:
         "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONDONTWRITEBYTECODE": "",
         "PYTHONWARNINGS": "ignore",
+        "SDP_META_RESIDENT": "off",
     }
     print("| Work | Ours | Against | Ratio | Target | |\n|---|---|---|---|---|---|", flush=True)
     for case in options.cases or CASES:

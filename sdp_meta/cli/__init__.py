@@ -18,9 +18,9 @@ from sdp_meta.spec.project import project_settings
 _VERBOSE = "sdp_meta.verbose"
 TASKS = {
     "Write": ("init", "add", "schema"),
-    "Check": ("validate", "plan", "graph", "lineage"),
-    "Run": ("run", "show", "sql", "load", "variance", "jars"),
-    "Deploy": ("bundle", "wheels", "launch", "migrate", "onboard", "probe"),
+    "Check": ("validate", "plan", "graph", "lineage", "mcp"),
+    "Run": ("run", "show", "sql", "load", "variance", "spark", "jars"),
+    "Deploy": ("bundle", "wheels", "launch", "migrate", "onboard", "probe", "export"),
     "Operate": ("status", "deliveries", "rebuild", "vacuum"),
 }
 """The headings of --help, each with its commands in the order in which one meets them."""
@@ -38,7 +38,8 @@ class _Commands(click.Group):
         with collector_paused():
             command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
         _add_verbose_flag(command)
-        ctx.default_map = {cmd_name: defaults_for(command, Path.cwd())}
+        if "default_map" not in command.context_settings:  # Such a command reads the settings itself.
+            ctx.default_map = {cmd_name: defaults_for(command, Path.cwd())}
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
