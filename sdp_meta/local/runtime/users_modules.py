@@ -37,6 +37,9 @@ def is_users(module: object, libraries: tuple[str, ...]) -> bool:
 def forget(known: Collection[str], libraries: tuple[str, ...]) -> list[str]:
     """Remove the user's modules but for the `known` ones, and give their files."""
     new = {name: each for name, each in sys.modules.copy().items() if name not in known and is_users(each, libraries)}
+    # A package with no file has no folders either, once the one above it has failed to import.
+    above = {name.rsplit(".", up)[0] for name in new for up in range(1, name.count(".") + 1)} - {*known}
+    new |= {name: sys.modules[name] for name in above & sys.modules.keys() if not places_of(sys.modules[name])}
     files = [place for module in new.values() for place in places_of(module) if os.path.isfile(place)]
     for name, module in new.items():
         del sys.modules[name]
