@@ -166,6 +166,15 @@ class KeyRow:
         return cls(name + "[_{env}]" * key.per_env, _kind(key), _default(key), key.description + synonyms)
 
 
+FILE_KEYS = (
+    KeyRow("flows", "list of entries", "", "At the top of a file. Its entries."),
+    KeyRow("defaults", "entry", "", "At the top of a file. Keys that each of its entries has, unless it sets them."),
+    KeyRow("extends", "list of paths", "", f"At the top of a file. {_EXTENDS['description']}"),
+    KeyRow("tables", "map", "", f"At the top of a file. {_TABLES['description']}"),
+)
+"""The keys around the entries."""
+
+
 def field_reference() -> str:
     blocks: list[type[BaseModel]] = []
     sections = [_HEAD, _table(entry_vocabulary(), blocks)]

@@ -1,0 +1,1 @@
+"""The MCP server: what the commands know, as tools for a coding agent."""

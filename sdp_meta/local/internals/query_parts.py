@@ -1,0 +1,70 @@
+"""What Spark's grammar and its analyser say of a statement that is meant only to read."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+
+from sdp_meta.local.internals.calls import _is_a, java
+from sdp_meta.local.internals.grammar import ParseTree, rule_of
+
+_PLAIN_RELATIONS = ("TableName", "AliasedQuery", "AliasedRelation", "InlineTableDefault2", "TableValuedFunction")
+_CLAUSES = {"transformClause": "TRANSFORM ... USING", "optionsClause": "a reader's options"}
+_WITH_GENERATORS = ("generator_funcs", "json_funcs", "variant_funcs")
+# They hold their rows, or refer to another part of the plan.
+_LEAVES_WITHOUT_FILES = ("LocalRelation", "LogicalRDD", "OneRowRelation", "Range", "CTERelationRef", "UnionLoopRef")
+
+
+def beyond_a_query(spark: SparkSession, sql: str) -> str | None:
+    """What makes the text more than one query whose names are all written out. A syntax error raises."""
+    tree = ParseTree(sql)
+    if tree.has_errors:
+        spark._jsparkSession.sessionState().sqlParser().parsePlan(sql)
+        return "this statement"  # One of Delta's own.
+    if tree.find("singleCompoundStatement"):
+        return "a script"
+    if [rule_of(node) for node in tree.find("statement")] != ["StatementDefault"]:
+        return "this statement"
+    found = [tree.text(node) for node in tree.find("relationPrimary") if rule_of(node) not in _PLAIN_RELATIONS]
+    found += [words for rule, words in _CLAUSES.items() if tree.find(rule)]
+    # The word alone may name a column.
+    found += ["IDENTIFIER()" for word in tree.find("IDENTIFIER_KW") if word.getParent().getChildCount() > 1]
+    # The grammar does not take this name for a function's.
+    lateral = (tree.text(node) for node in tree.find("lateralView/qualifiedName"))
+    found += [f"LATERAL VIEW {name}" for name in lateral if built_in_group(spark, name) not in _WITH_GENERATORS]
+    return next(iter(found), None)
+
+
+def built_in_group(spark: SparkSession, function: str) -> str | None:
+    """Where Spark's manual lists it, such as `string_funcs`. None if it is not built in."""
+    catalyst = java().org.apache.spark.sql.catalyst
+    for registry in (catalyst.analysis.FunctionRegistry, catalyst.analysis.TableFunctionRegistry):
+        if (info := registry.builtin().lookupFunction(catalyst.FunctionIdentifier(function))).isDefined():
+            return str(info.get().getGroup())
+    return None
+
+
+def origins_of(frame: DataFrame) -> Iterator[str | None]:
+    """The paths that it reads, also through views and in subqueries. None stands for a source that is no local file."""
+    plan = frame._jdf.queryExecution().analyzed()
+    for each in _items(plan.subqueriesAll().appended(plan)):
+        for leaf in _items(each.collectLeaves()):
+            if leaf.nodeName() not in _LEAVES_WITHOUT_FILES:
+                yield from _paths(leaf.relation()) if leaf.nodeName() == "LogicalRelation" else [None]
+
+
+def _paths(relation: Any) -> list[str | None]:
+    if _is_a(relation, "DeltaCDFRelation"):
+        uris = [relation.snapshotWithSchemaMode().snapshot().deltaLog().dataPath().toUri().toString()]
+    elif not _is_a(relation, "HadoopFsRelation"):
+        return [None]
+    elif _is_a(files := relation.location(), "TahoeLogFileIndex"):
+        uris = [files.path().toUri().toString()]
+    else:
+        uris = list(files.inputFiles())
+    return [unquote(uri.removeprefix("file:")) if uri.startswith(("file:", "/")) else None for uri in uris]
+
+
+def _items(sequence: Any) -> Iterator[Any]:
+    return (sequence.apply(position) for position in range(sequence.size()))
