@@ -19,20 +19,14 @@ from typing import Any
 
 from sdp_meta.checking.flags import Flags
 from sdp_meta.errors import SdpMetaError
-from sdp_meta.files.watching import (
-    Stamp,
-    bundle_files,
-    forget_users_modules,
-    is_of_a_library,
-    stamp_of,
-    wait_for_a_settled_change,
-)
+from sdp_meta.files.watching import Stamp, bundle_files, stamp_of, wait_for_a_settled_change
+from sdp_meta.local.runtime.users_modules import LIBRARIES, forget
 from sdp_meta.spec.documents import SUFFIXES
 from sdp_meta.spec.project import project_settings
 from sdp_meta.spec.source_files import BUNDLE_FILES
 
 _EVENTS = ("open", "os.listdir", "os.scandir")
-_MADE_UP_BY_THE_SYSTEM = ("/proc/", "/sys/")
+_NOT_THE_USERS = (*LIBRARIES, "/proc/", "/sys/")
 
 
 def watch_project(given: Flags, on_idle: Callable[[], object] = lambda: None) -> Iterator[Flags]:
@@ -53,7 +47,7 @@ def watch_project(given: Flags, on_idle: Callable[[], object] = lambda: None) ->
             yield given
         finally:
             states = reads.stop()
-            forget_users_modules(known_modules)
+            forget(known_modules, LIBRARIES)
             sys.path[:] = import_path
         on_idle()
         gc.collect()
@@ -91,7 +85,7 @@ class _Reads:
 
     def note(self, file: str | Path) -> None:
         path = os.path.abspath(file)
-        if path not in self._states and not is_of_a_library(path) and not path.startswith(_MADE_UP_BY_THE_SYSTEM):
+        if path not in self._states and not f"{path}{os.sep}".startswith(_NOT_THE_USERS):
             self._states[path] = None  # To list a folder is an event too.
             self._states[path] = _state(path)
 

@@ -20,7 +20,7 @@ def keep_watching(watch: Callable[[Callable[[], object]], Iterable[_Round]], wor
             try:
                 work(each)
             except Exception as error:
-                if not (is_expected(error) or is_verbose()):
+                if isinstance(error, BrokenPipeError) or not (is_expected(error) or is_verbose()):
                     raise
                 click.secho(f"Error: {reason(error)}", fg="red", err=True)
     except KeyboardInterrupt:

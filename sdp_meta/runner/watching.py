@@ -9,7 +9,8 @@ from pathlib import Path
 
 from sdp_meta.deploy.bundles import find_bundle
 from sdp_meta.files.mounts import Mounts, read_metadata
-from sdp_meta.files.watching import Stamp, bundle_files, forget_users_modules, stamp_of, wait_for_a_settled_change
+from sdp_meta.files.watching import Stamp, bundle_files, stamp_of, wait_for_a_settled_change
+from sdp_meta.local.runtime.users_modules import LIBRARIES, forget
 from sdp_meta.runner.request import RunRequest, files_under, without_glob
 from sdp_meta.spec.folders import matching, may_be_onboarding
 from sdp_meta.spec.source_files import is_source
@@ -70,7 +71,7 @@ def watch(request: RunRequest, on_idle: Callable[[], object] = lambda: None) -> 
     while True:
         began = time.time_ns()
         yield request
-        code |= forget_users_modules(known_modules)
+        code |= set(map(Path, forget(known_modules, LIBRARIES)))
         request = replace(request, options=replace(request.options, full_refresh=False, full_refresh_tables=()))
         # What changed during the run may have been missed by it.
         seen = {file: stamp for file, stamp in sources().items() if stamp[0] < began} | tables()

@@ -40,9 +40,11 @@ def project_table(start: Path) -> tuple[Path, dict[str, Any]]:
     if file is None:
         return start / "pyproject.toml", {}
     try:
-        settings = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {}).get("sdp-meta", {})
+        tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
     except ValueError as error:
         raise SdpMetaError(f"{file}: {error}") from error
+    if not (isinstance(tools, dict) and isinstance(settings := tools.get("sdp-meta", {}), dict)):
+        raise SdpMetaError(f"{file}: tool.sdp-meta must be a table. Write [tool.sdp-meta] above its settings.")
     for key, value in settings.items():
         if key not in _KINDS:
             raise SdpMetaError(f"{file}: [tool.sdp-meta] has no setting '{key}'.{did_you_mean(key, _KINDS)}")

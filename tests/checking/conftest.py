@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from sdp_meta.files.watching import forget_users_modules
+from sdp_meta.local.runtime.users_modules import LIBRARIES, forget
 from tests.checking.projects import FILES, write
 from tests.deploy.conftest import cli, pristine_project
 
@@ -19,4 +19,4 @@ def estate(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     known = set(sys.modules)
     yield folder
-    forget_users_modules(known | {name for name in sys.modules if name.startswith("tests")})
+    forget(known, LIBRARIES)

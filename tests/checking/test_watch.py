@@ -72,11 +72,12 @@ def watch(estate, monkeypatch):
         ("src/watched/models.py", "amount", "amuont", "contract-mismatch"),
         ("src/watched/base.py", "id: int", "di: int", "contract-mismatch"),
         ("src/watched/base.py", "id: int", "id: in(", "SyntaxError"),
+        ("pyproject.toml", "[tool.sdp-meta]", "[[tool.sdp-meta]]", "must be a table"),
         ("pyproject.toml", "db =", "bd =", "unset-variable"),
         ("pyproject.toml", "var =", "var [", "pyproject.toml: "),
     ],
 )
-def test_an_edit_of_the_same_size_is_seen_and_so_is_its_undoing(watch, file, old, new, finding):
+def test_the_smallest_edit_is_seen_and_so_is_its_undoing(watch, file, old, new, finding):
     answer = watch()
     assert answer() == ""
     assert finding in answer(lambda: edit(file, old, new))
@@ -115,7 +116,7 @@ def test_a_bundle_is_followed_from_before_it_exists(watch, estate):
 
 def test_a_package_that_gains_an_init_which_fails_half_way_can_be_mended(watch, estate):
     files = {
-        "src/watched/__init__.py": "from watched.a import b\nassert b.OK, 'Not OK'",
+        "src/watched/__init__.py": "import watched.a.b\nassert watched.a.b.OK, 'Not OK'",
         "src/watched/a/b.py": "OK = 0",
     }
     answer = watch()

@@ -13,7 +13,6 @@ import click
 from sdp_meta.checking.annotating import editor_lines
 from sdp_meta.checking.flags import Flags
 from sdp_meta.checking.validating import ProjectValidation, validate_project
-from sdp_meta.checking.watching import watch_project
 from sdp_meta.cli import collector_paused, options
 from sdp_meta.cli.checks import AS_TYPED, github_log, typed_flags
 from sdp_meta.cli.requests import source_options
@@ -108,6 +107,8 @@ def command(*, strict: bool, compat: bool, deep: bool, watch: bool, output_forma
     show = partial(_FORMATS[output_format], partial(_validated, strict=strict, compat=compat, deep=deep))
     with typed_flags(flags) as given:
         if watch:
+            from sdp_meta.checking.watching import watch_project  # It brings the shim, which is slow to import.
+
             keep_watching(partial(watch_project, given), partial(_announced, show))
         elif not show(given):
             click.get_current_context().exit(1)
