@@ -102,7 +102,8 @@ class LoaderOptions:
     @property
     def for_spark(self) -> dict[str, str]:
         """The options of the file format."""
-        options = {k: v for k, v in self.given.items() if not k.startswith("cloudfiles.") and k not in _FOR_THE_LISTING}
+        ours = ("rescueddatacolumn", *_FOR_THE_LISTING)
+        options = {k: v for k, v in self.given.items() if not k.startswith("cloudfiles.") and k not in ours}
         return options | ({"header": str(self.has_header).lower()} if self.format == "csv" else {})
 
     def _one_of(self, name: str, choices: tuple[str, ...], default: str | None) -> str:
