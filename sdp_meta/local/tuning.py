@@ -18,7 +18,11 @@ _FOR_SMALL_INPUT = {
     "spark.sql.constraintPropagation.enabled": "false",
 }
 _FOR_LARGE_INPUT = {"spark.sql.adaptive.coalescePartitions.initialPartitionNum": "32"}
+SMALL_READS = "sdp_meta.local.small_reads"
+"""Whether `collect()` reads a small Delta table's files by itself."""
+WITH_SMALL_READS = {SMALL_READS: "true"}
 FOR_AN_UPDATE = {
+    **WITH_SMALL_READS,
     # Small files share a task, and large ones are still split.
     "spark.sql.files.minPartitionNum": "1",
     "spark.sql.files.maxPartitionBytes": "16m",

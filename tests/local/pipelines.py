@@ -42,3 +42,8 @@ def succeeded(result):
 
 def commits(warehouse):
     return sorted(warehouse.path.glob("*/*/*/_delta_log/*.json"))
+
+
+def spark_jobs(spark):
+    """How many this JVM's Spark has started so far."""
+    return spark.sparkContext._jsc.sc().dagScheduler().numTotalJobs()

@@ -215,3 +215,23 @@ def test_a_worker_can_be_made_to_call_a_function_before_any_udf(spark):
     with gateway.first_in_workers(os.putenv, lambda: ("SDP_META_PREPARED", "yes")):
         prepared = F.udf(lambda: os.popen("echo $SDP_META_PREPARED").read().strip(), useArrow=False)
         assert spark.range(1).select(prepared()).first()[0] == "yes"
+
+
+def test_a_plans_leaves_are_found_in_its_subqueries_too(spark, tmp_path):
+    spark.range(1).write.save(str(folder := tmp_path / "a b"))
+    plan = spark.sql(f"SELECT (SELECT max(id) FROM delta.`{folder}`) FROM range(1)")._jdf.queryExecution().analyzed()
+    assert len(list(calls.plans_in(plan))) == 2
+    assert [each.nodeName() for each in calls.items_of(plan.children())] == ["Range"]
+    files, none = (calls.delta_files(leaf) for leaf in calls.leaves_of(plan))
+    assert none is None
+    assert calls.is_a(files, "TahoeLogFileIndex")
+    assert calls.local_path(files.path().toUri().toString()) == folder
+    assert calls.local_path("s3a://bucket/key") is None
+
+
+def test_settings_come_in_one_call_and_without_those_of_the_process(spark):
+    pairs = calls.java_class("org.apache.spark.api.python.PythonUtils").toScalaMap({"a": "b"})
+    assert calls.as_python(calls.as_java(pairs)) == {"a": "b"}
+    settings = calls.query_settings(spark)
+    assert settings["spark.sql.session.timeZone"] == "UTC"
+    assert [name for name, value in settings.items() if "sdp-meta-" in value or name.endswith("port")] == []

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
+from urllib.parse import unquote, urlsplit
 
 from pyspark import SparkContext
 from pyspark.errors.exceptions.captured import CapturedException
@@ -17,6 +18,10 @@ from sdp_meta.sql.names import quote
 
 Metrics = dict[str, dict[str, Any]]
 """For each observation's name, its values."""
+_NO_CHOICES = (
+    *("spark.app.", "spark.driver.", "spark.executor.", "spark.local.dir", "spark.sql.warehouse.dir"),
+    "spark.databricks.delta.lastCommitVersionInSession",
+)
 
 
 def java() -> Any:
@@ -24,10 +29,36 @@ def java() -> Any:
     return SparkContext._jvm
 
 
+def java_class(name: str) -> Any:
+    """In one call, where a path through `java()` takes one for each package."""
+    return getattr(java(), name)
+
+
+def as_java(collection: Any) -> Any:
+    return java_class("scala.jdk.javaapi.CollectionConverters").asJava(collection)
+
+
+def as_python(texts: Any) -> Any:
+    """Java's array or map of strings, in one call and not one for each."""
+    return json.loads(java_class("com.fasterxml.jackson.databind.ObjectMapper")().writeValueAsString(texts))
+
+
+def local_path(address: str) -> Path | None:
+    """Of a URI as Java writes it. None if it is not on this machine."""
+    parts = urlsplit(address)
+    return Path(unquote(parts.path)) if parts.scheme == "file" else None
+
+
 def setting(spark: SparkSession, name: str) -> str | None:
     """None if it has not been set, whatever its default is."""
     settings = spark._jsparkSession.conf()
     return settings.get(name, None) if settings.contains(name) else None
+
+
+def query_settings(spark: SparkSession) -> dict[str, str]:
+    """All that are set, but for those that only describe this process, such as its port and its last commit."""
+    settings = as_python(as_java(spark._jsparkSession.conf().getAll()))
+    return {name: value for name, value in settings.items() if not name.startswith(_NO_CHOICES)}
 
 
 def configure(spark: SparkSession, values: Mapping[str, str | None]) -> None:
@@ -99,19 +130,32 @@ def stored_bytes(frame: DataFrame) -> int:
 
 def time_travels(frame: DataFrame) -> set[str]:
     """The ids of the Delta tables of which the frame reads a past version."""
-    plan, ids = frame._jdf.queryExecution().analyzed(), set()
-    plans = plan.subqueriesAll().appended(plan).iterator()
-    while plans.hasNext():
-        leaves = plans.next().collectLeaves().iterator()
-        while leaves.hasNext():
-            if (leaf := leaves.next()).nodeName() == "LogicalRelation" and _is_a(leaf.relation(), "HadoopFsRelation"):
-                files = leaf.relation().location()
-                if _is_a(files, "TahoeLogFileIndex") and files.isTimeTravelQuery():
-                    ids.add(files.metadata().id())
-    return ids
+    indexes = filter(None, map(delta_files, leaves_of(frame._jdf.queryExecution().analyzed())))
+    return {files.metadata().id() for files in indexes if files.isTimeTravelQuery()}
 
 
-def _is_a(thing: Any, name: str) -> bool:
+def plans_in(plan: Any) -> Iterator[Any]:
+    """The plan, and its subqueries at any depth."""
+    return items_of(plan.subqueriesAll().appended(plan))
+
+
+def leaves_of(plan: Any) -> Iterator[Any]:
+    return (leaf for part in plans_in(plan) for leaf in items_of(part.collectLeaves()))
+
+
+def items_of(sequence: Any) -> Iterator[Any]:
+    """Of a Scala sequence."""
+    return (sequence.apply(position) for position in range(sequence.size()))
+
+
+def delta_files(node: Any) -> Any:
+    """Delta's index of the files that this node of a plan reads, or None if it reads no Delta table as a batch."""
+    if node.nodeName() == "LogicalRelation" and is_a(relation := node.relation(), "HadoopFsRelation"):
+        return files if is_a(files := relation.location(), "TahoeLogFileIndex") else None
+    return None
+
+
+def is_a(thing: Any, name: str) -> bool:
     """Delta's relation is of a nameless class below Spark's."""
     return name in (thing.getClass().getSimpleName(), thing.getClass().getSuperclass().getSimpleName())
 

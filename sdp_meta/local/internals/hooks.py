@@ -36,6 +36,7 @@ from sdp_meta.local.session.shim import (
     shim_of,
     stream_stored_table,
 )
+from sdp_meta.local.session.small_reads import for_collecting
 from sdp_meta.local.session.statements import run_statement
 from sdp_meta.local.store.delta_log import DeltaLog
 from sdp_meta.sql.names import as_spark_reads, quote
@@ -49,6 +50,7 @@ def install_hooks() -> None:
     _install_names()
     _install_readers_and_writers()
     _install_delta_tables()
+    wrap(DataFrame, "collect", functools.partial(_collect, DataFrame.collect))
     install_ownership_checks()
     install_lenient_hooks()
     _install_refusals()
@@ -157,6 +159,10 @@ def _sql(call: HookedCall, sql: str, args: Any = None, **frames: Any) -> Any:
         return _sql(call, formatted, args)
     finally:
         formatter.clear()
+
+
+def _collect(original: Callable[[Any], Any], call: HookedCall) -> Any:
+    return original(for_collecting(call.receiver))
 
 
 def _expressions(call: HookedCall, *expressions: Any) -> Any:

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrameReader
 from pyspark.sql.classic.dataframe import DataFrame
 from pyspark.sql.conf import RuntimeConfig
 
+from sdp_meta.local.internals.calls import leaves_of
 from sdp_meta.local.internals.patching import HookedCall, told, wrap
 from sdp_meta.local.results import PipelineError
 from sdp_meta.local.runtime.settings import only_tunes_databricks
@@ -39,15 +40,8 @@ def _action(name: str, call: HookedCall, *args: Any, **kwargs: Any) -> Any:
 
 def _reads_the_pipelines_tables(frame: DataFrame) -> bool:
     """Every function is first called in the analysis, where those tables are relations without rows."""
-    plan = frame._jdf.queryExecution().analyzed()
-    parts = plan.subqueriesAll().prepended(plan).iterator()
-    while parts.hasNext():
-        leaves = parts.next().collectLeaves().iterator()
-        while leaves.hasNext():
-            leaf = leaves.next()
-            if leaf.nodeName() == "LocalRelation" and leaf.data().isEmpty():
-                return True
-    return False
+    leaves = leaves_of(frame._jdf.queryExecution().analyzed())
+    return any(leaf.nodeName() == "LocalRelation" and leaf.data().isEmpty() for leaf in leaves)
 
 
 def _set(call: HookedCall, key: str, value: Any) -> None:

@@ -72,6 +72,10 @@ class DeltaLog:
         newest = max((table_folder / "_delta_log").glob("*[0-9].json"), default=None)
         return f"{newest}@{newest.stat().st_mtime_ns}" if newest else None
 
+    @property
+    def size(self) -> int:
+        return sum(file["size"] for file in self.files.values())
+
     def catch_up(self) -> None:
         while os.path.exists(commit := self._commit_file(self.version + 1)):
             self._apply(_actions_in(commit))
@@ -119,7 +123,7 @@ class DeltaLog:
     def _write_checksum(self) -> None:
         """Optional in Delta. With it, delta-spark learns the schema without a Spark job."""
         checksum = {
-            "tableSizeBytes": sum(file["size"] for file in self.files.values()),
+            "tableSizeBytes": self.size,
             "numFiles": len(self.files),
             "numMetadata": 1,
             "numProtocol": 1,

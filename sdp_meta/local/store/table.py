@@ -100,7 +100,7 @@ class WarehouseTable:
 
     @property
     def size(self) -> int:
-        return sum(file["size"] for file in self.log.files.values())
+        return self.log.size
 
     def read(self, spark: SparkSession) -> DataFrame:
         """Delta takes a second to open a table. Only our own files are known to lie in their partitions' folders."""
