@@ -187,18 +187,10 @@ def _governed(warehouse: Warehouse, plan: Plan | None, request: RunRequest, upda
         result = replace(result, problems=tuple(problems))
     if request.migrations_dir is None or not result.ok:
         return result
-    from sdp_meta.migrations import migrate_after_pipeline
+    from sdp_meta.runner.migrating import LocalMigrations
 
     try:
-        late = migrate_after_pipeline(
-            warehouse.spark,
-            request.migrations_dir,
-            catalog=request.catalog,
-            schema=request.schema,
-            variables=request.variables,
-            not_updated=declared - updated,
-            is_dbr=False,
-        )
+        late = LocalMigrations(warehouse, request, request.migrations_dir).after_pipeline(declared - updated)
     except SdpMetaError as error:
         return replace(result, problems=(str(error),))
     return replace(result, migrations=tuple(late.applied), notices=(late.waiting,) if late.waiting else ())

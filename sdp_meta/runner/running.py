@@ -52,18 +52,9 @@ def apply_migrations(warehouse: Warehouse, request: RunRequest) -> "tuple[Applie
     request = request.as_for_migrations()
     if request.migrations_dir is None:
         return ()
-    from sdp_meta.migrations import migrate
+    from sdp_meta.runner.migrating import LocalMigrations
 
-    applied = migrate(
-        warehouse.spark,
-        request.migrations_dir,
-        catalog=request.catalog,
-        schema=request.schema,
-        variables=request.variables,
-        output_dir=None,
-        is_dbr=False,
-    )
-    return tuple(applied)
+    return LocalMigrations(warehouse, request, request.migrations_dir).before_pipeline()
 
 
 def _is_small(definition: Definition, request: RunRequest) -> bool:
