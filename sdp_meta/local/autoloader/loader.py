@@ -60,6 +60,14 @@ class AutoLoader:
         """Its folder's address, by the two folders above its inbox."""
         return {"/".join(self.inbox.links.parts[-3:-1]): self._listing.address}
 
+    @property
+    def has_nothing_new(self) -> bool:
+        """Whether its stream has ended well on every file that is there."""
+        if self.inbox.is_new or self.inbox.memory.waiting or not self._listing.folder.is_dir():
+            return False
+        overwrites = self._options.flag("cloudFiles.allowOverwrites")
+        return not self.inbox.unread(self._listing.files(), allow_overwrites=overwrites)
+
     def placeholder(self) -> DataFrame:
         """No rows, and the columns known so far: Databricks checks a pipeline before its streams see new ones."""
         rescued = [StructField(name, StringType()) for name in [self._options.rescued_column] if name]

@@ -197,6 +197,7 @@ class PipelineAnalysis:
                 frame = run.query(evaluation)
                 self._uses += evaluation.uses
                 check_rival_reads(self._uses if evaluation.uses else ())
+                run.analysed = None if frame is None else (evaluation, frame)
                 return frame
         finally:
             run.inputs, run.views = list(evaluation.inputs), evaluation.views

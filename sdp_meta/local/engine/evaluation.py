@@ -76,6 +76,8 @@ class Evaluation:
         self._namespace = registry.site_of(flow).namespace
         self._flow = flow
         self.inputs: dict[DeclaredTable, None] = {}
+        self.table_reads: list[tuple[str, bool, dict[str, str]]] = []
+        """Of the pipeline's tables: the name, whether as a stream, and the options."""
         self.views: set[DeclaredView] = set()
         self.reads_protected_table = False
         self.streams: list[StreamInput] = []
@@ -111,6 +113,7 @@ class Evaluation:
             raise PipelineError(f"{dataset.name} is a sink, which can be written and not read.")
         if isinstance(dataset, DeclaredTable):
             self.inputs[dataset] = None
+            self.table_reads.append((str(dataset.name), streaming, dict(options)))
             return self._tables.read(dataset, streaming=streaming, options=options).alias(dataset.name.table)
         if self._open_views and (outer := self._open_views[-1]).published_as and not dataset.published_as:
             message = (

@@ -17,8 +17,6 @@ from sdp_meta.sql.guards import stop_if
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote
 
-_numbers = itertools.count()
-
 
 def as_column(expression: Expression) -> Column:
     return expression if isinstance(expression, Column) else F.expr(expression)
@@ -44,6 +42,7 @@ class Tally:
     def __init__(self, flow: str) -> None:
         self._flow = flow
         self._observations: dict[str, tuple[str, Sequence[Expectation]]] = {}
+        self._numbers = itertools.count()
         self._sums: Counter[tuple[str, str]] = Counter()
 
     def enforce(
@@ -60,7 +59,7 @@ class Tally:
         if fatal := [(rule, flag) for rule, flag in zip(rules, flags, strict=True) if rule.action == "fail"]:
             flagged = flagged.where(self._stop_unless(fatal, shown or frame.columns))
         kept = " AND ".join(flag for rule, flag in zip(rules, flags, strict=True) if rule.action == "drop") or "true"
-        name = f"expectations {next(_numbers)}"
+        name = f"expectations {next(self._numbers)} of {self._flow}"
         # A view that a flow reads twice is counted once.
         if all(dataset != counted for counted, _ in self._observations.values()):
             self._observations[name] = (dataset, rules)

@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -17,9 +18,10 @@ from sdp_meta.local.autoloader.loader import AutoLoader
 from sdp_meta.local.autoloader.options import LoaderOptions
 from sdp_meta.local.engine.evaluation import Evaluation, TableReader
 from sdp_meta.local.engine.expectations import check_expectations
-from sdp_meta.local.internals.calls import cloned, on_session, stored_bytes
+from sdp_meta.local.internals.calls import cloned, on_session, query_settings, stored_bytes
+from sdp_meta.local.internals.plans import printing_session
 from sdp_meta.local.results import KeyCounts, PipelineError, UpdateOptions
-from sdp_meta.local.session.shim import SessionShim
+from sdp_meta.local.session.shim import SHIM_SETTING, SessionShim
 from sdp_meta.local.store.definition import field_named
 from sdp_meta.local.store.table import FlowState
 from sdp_meta.local.store.writer import TableWriter
@@ -40,6 +42,15 @@ class DeclaredPipeline:
     def __post_init__(self) -> None:
         object.__setattr__(self, "settled", cloned(self.shim.spark, {}))
 
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """Those of `settled` that may bear on a query."""
+        return {name: value for name, value in query_settings(self.settled).items() if name != SHIM_SETTING}
+
+    @cached_property
+    def printing(self) -> SparkSession:
+        return printing_session(self.settled)
+
 
 class FlowRun(ABC, Generic[AnyFlow]):
     """The engine calls `query` in the analysis and again in the update, and then `run` with what it gave."""
@@ -47,6 +58,8 @@ class FlowRun(ABC, Generic[AnyFlow]):
     keys: KeyCounts | None = None
     refresh_technique: str | None = None
     """Of a materialized view, as the event log names it."""
+    analysed: tuple[Evaluation, DataFrame] | None = None
+    """Its query as the analysis built it, on stand-ins."""
 
     def __init__(self, pipeline: DeclaredPipeline, flow: AnyFlow, target: Target, folder: Path) -> None:
         """`folder` is for the state of all the target's flows."""

@@ -14,7 +14,10 @@ from sdp_meta.local.api.declarations import (
 )
 from sdp_meta.local.engine.evaluation import Evaluation
 from sdp_meta.local.engine.flow_run import FlowRun, TableFlowRun
+from sdp_meta.local.engine.recomputing import NOTE, note_of_computation
 from sdp_meta.local.engine.streams import Stream
+from sdp_meta.local.internals.calls import Metrics
+from sdp_meta.local.internals.plans import next_expression_id
 from sdp_meta.local.internals.streaming import aggregates_without_watermark
 from sdp_meta.local.layout import read_json, write_json
 from sdp_meta.local.results import PipelineError
@@ -28,6 +31,7 @@ from sdp_meta.sql.options import option
 
 class QueryFlowRun(TableFlowRun[DeclaredQueryFlow]):
     def query(self, evaluation: Evaluation) -> DataFrame:
+        self._built_since = next_expression_id()
         return evaluation.call(self.flow.function, self.conf)
 
     def prepare(self, frame: DataFrame) -> None:
@@ -70,7 +74,7 @@ class QueryFlowRun(TableFlowRun[DeclaredQueryFlow]):
             self.written = written.metric("rows", "count")
             evaluation.tally.add(written.metrics)
         else:
-            self._replace(evaluation, frame)
+            self._refresh(evaluation, frame)
 
     def _append_batch(self, batch: DataFrame, number: int) -> None:
         if self._is_small:
@@ -88,20 +92,33 @@ class QueryFlowRun(TableFlowRun[DeclaredQueryFlow]):
         self.writer.commit("STREAMING UPDATE", add=written, remove=self.writer.files)
         self.written = written.metric("rows", "count")
 
-    def _replace(self, evaluation: Evaluation, frame: DataFrame) -> None:
+    def _refresh(self, evaluation: Evaluation, frame: DataFrame) -> None:
+        writer, note = self.writer, note_of_computation(self, evaluation, frame, self._built_since)
+        last = note and note.recall()
+        if last and last["content"] == writer.state.content_hash and not writer.has_outside_changes:
+            self.refresh_technique, metrics = "NO_OP", last["metrics"]
+        else:
+            (self.folder / NOTE).unlink(missing_ok=True)
+            metrics = self._replace(frame)
+            if note:
+                note.keep({"content": writer.state.content_hash, "metrics": metrics})
+        self.written = metrics.get("rows", {}).get("count", 0)
+        evaluation.tally.add(metrics)
+
+    def _replace(self, frame: DataFrame) -> Metrics:
         schema = self.writer.schema
         # The hash skips NULLs, and JSON rounds times; together they miss neither.
         row_hash = f"xxhash64({comparable_row(schema)}, to_json(struct({column_list(schema.names)})))"
         written = self.writer.stage(frame, hash=f"CAST(sum(CAST({row_hash} AS DECIMAL(38, 0))) AS STRING)")
-        self.written = written.metric("rows", "count")
-        content = f"{self.written} {written.metric('rows', 'hash')} {schema.simpleString()} {self.writer.partitions}"
+        count, digest = (written.metric("rows", name) for name in ("count", "hash"))
+        content = f"{count} {digest} {schema.simpleString()} {self.writer.partitions}"
         has_changed = content != self.writer.state.content_hash or self.writer.has_outside_changes
         self.refresh_technique = "COMPLETE_RECOMPUTE" if has_changed else "NO_OP"
         if has_changed:
             self.writer.state.content_hash = content
             self.writer.note_outside_changes()
             self.writer.commit("WRITE", add=written, remove=self.writer.files)
-        evaluation.tally.add(written.metrics)
+        return written.metrics
 
 
 class SinkFlowRun(FlowRun[DeclaredQueryFlow]):

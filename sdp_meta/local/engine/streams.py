@@ -13,10 +13,12 @@ from sdp_meta.local.engine.evaluation import Evaluation
 from sdp_meta.local.internals.calls import Metrics, metrics_by_batch
 from sdp_meta.local.layout import read_json, write_json
 from sdp_meta.local.results import PipelineError
+from sdp_meta.local.store.notes import stamps_of
 from sdp_meta.local.store.table import FlowState
 
 BatchHandler = Callable[[DataFrame, int], object]
 
+_CHECKPOINT, _MARKS = "checkpoint", "marks.json"
 _running: set[StreamingQuery] = set()
 _stopping = threading.Event()
 
@@ -33,10 +35,16 @@ def streams_stopped() -> Iterator[None]:
         _stopping.clear()
 
 
+def progress_of(folder: Path) -> object:
+    """What changes whenever the stream in this folder has run, or somebody has changed its checkpoint."""
+    checkpoint = folder / _CHECKPOINT
+    return stamps_of([folder / _MARKS, checkpoint / "offsets", checkpoint / "commits"])
+
+
 class Stream:
     def __init__(self, folder: Path, evaluation: Evaluation, *, is_complete: bool = False) -> None:
         self._mode = "complete" if is_complete else "append"
-        self._checkpoint, self._marks_file = folder / "checkpoint", folder / "marks.json"
+        self._checkpoint, self._marks_file = folder / _CHECKPOINT, folder / _MARKS
         self._evaluation = evaluation
         self._marks = [stream.mark for stream in evaluation.streams]
         self._failure: BaseException | None = None

@@ -28,8 +28,9 @@ from sdp_meta.local.api.declarations import (
 from sdp_meta.local.api.modules import importable_api
 from sdp_meta.local.dbutils import redacted
 from sdp_meta.local.engine.analysis import PipelineAnalysis, TargetStep
-from sdp_meta.local.engine.evaluation import OutsideQueries
+from sdp_meta.local.engine.evaluation import Evaluation, OutsideQueries
 from sdp_meta.local.engine.flow_run import DeclaredPipeline, FlowRun
+from sdp_meta.local.engine.idle_streams import IdleStream
 from sdp_meta.local.engine.messages import collecting_warnings, describe, listening
 from sdp_meta.local.engine.scheduling import DEFINING, Schedule, schedule
 from sdp_meta.local.engine.streams import streams_stopped
@@ -298,11 +299,7 @@ class Execution:
         try:
             with collecting_warnings(run.warnings), defining(None):
                 if not run.is_done:
-                    with DEFINING:
-                        frame = run.query(evaluation)
-                    note_time_travel(run.folder, () if frame is None else time_travels(frame))
-                    run.start(frame)
-                    run.run(evaluation, frame)
+                    _bring_up_to_date(run, evaluation)
                 run.finish()
         except Exception as error:
             self._failed.add(run.flow)
@@ -315,6 +312,20 @@ class Execution:
         return replace(
             _result_of(run, "COMPLETED"), rows_dropped=evaluation.tally.dropped, rules=evaluation.tally.counts
         )
+
+
+def _bring_up_to_date(run: FlowRun[Any], evaluation: Evaluation) -> None:
+    if (idle := IdleStream.of(run)) and idle.holds:
+        run.start(None)
+        return
+    with DEFINING:
+        frame = run.query(evaluation)
+    past_versions = () if frame is None else time_travels(frame)
+    note_time_travel(run.folder, past_versions)
+    run.start(frame)
+    run.run(evaluation, frame)
+    if idle and not past_versions:
+        idle.keep(evaluation)
 
 
 def _result_of(run: FlowRun[Any], status: FlowStatus) -> FlowResult:

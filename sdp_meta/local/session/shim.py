@@ -27,7 +27,7 @@ from sdp_meta.local.store.table import WarehouseTable
 
 Phase = Literal["source file", "dataset function", "snapshot function"]
 EVERY_PHASE: tuple[Phase, ...] = ("source file", "dataset function", "snapshot function")
-_SHIM_SETTING = "sdp_meta.local.shim"
+SHIM_SETTING = "sdp_meta.local.shim"
 _shims: dict[str, "SessionShim"] = {}
 _view_numbers = itertools.count()
 _OPTIONS_THAT_CHOOSE_A_START = {"startingversion", "startingtimestamp", "readchangefeed", "readchangedata"}
@@ -95,7 +95,7 @@ class SessionShim:
         self._temporary = ExitStack()
         self._scratch = ExitStack()
         _shims[self._token] = self
-        configure(spark, {_SHIM_SETTING: self._token})
+        configure(spark, {SHIM_SETTING: self._token})
         self.catalog.use(default)
 
     def close(self) -> None:
@@ -161,9 +161,9 @@ def shim_of(spark: SparkSession | None) -> SessionShim | None:
     """The shim of a warehouse's session or of a copy of it. Any other session has none."""
     if spark is None or not _shims:
         return None
-    token = vars(spark).get(_SHIM_SETTING)
+    token = vars(spark).get(SHIM_SETTING)
     if token is None:
-        token = vars(spark)[_SHIM_SETTING] = setting(spark, _SHIM_SETTING) or ""
+        token = vars(spark)[SHIM_SETTING] = setting(spark, SHIM_SETTING) or ""
     return _shims.get(token)
 
 

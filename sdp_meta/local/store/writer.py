@@ -71,6 +71,12 @@ class TableWriter:
     def has_outside_changes(self) -> bool:
         return not self._is_refreshing and self.table.log.outside_change > self.state.outside_change
 
+    @property
+    def facts(self) -> object:
+        """All that decides, beside the rows, what is written and what is refused. It is JSON."""
+        declared = self.definition.declared_schema
+        return repr(self.definition), declared and declared.json(), self.schema.json()
+
     def note_outside_changes(self) -> None:
         self.state.outside_change = self.table.log.outside_change
 
