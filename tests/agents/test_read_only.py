@@ -1,5 +1,6 @@
 """Which SQL the tool `query` runs, on real Spark. Every file that it is refused is one that the test has made."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,9 @@ def estate(tmp_path_factory, outside):
             "TABLE event_log",  # It makes the log's folder, as a run does.
         ):
             warehouse.spark.sql(statement)
+        record = next(warehouse.path.rglob("external.table.json"))
+        connected = {"provider": "jdbc", "location": str(project), "options": {"url": "jdbc:none:"}}
+        record.with_name("connected.table.json").write_text(json.dumps(json.loads(record.read_text()) | connected))
         yield warehouse
 
 
@@ -110,6 +114,7 @@ def test_a_query_of_tables_runs(query, sql, value):
         ("SELECT * FROM table_changes('t', java_method('java.lang.Math', 'abs', 0))", NO_FUNCTION),
         ("SELECT from_xml('<a/>', 'b INT', map('rowValidationXSDPath', '{outside}/private.csv'))", NO_FUNCTION),
         ("SELECT secret('scope', 'key')", NO_FUNCTION),
+        ("SELECT * FROM connected", "other than local files"),
         ("SELECT * FROM external", OUTSIDE),
         ("SELECT * FROM beyond", OUTSIDE),
         ("SELECT 1 WHERE EXISTS (WITH a AS (TABLE beyond) SELECT (SELECT max(_c0) FROM a))", OUTSIDE),

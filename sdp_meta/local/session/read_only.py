@@ -13,14 +13,16 @@ from pyspark.sql import DataFrame, SparkSession
 from sdp_meta.errors import SdpMetaError, did_you_mean
 from sdp_meta.local.internals.grammar import Reference, find_references
 from sdp_meta.local.internals.query_parts import beyond_a_query, built_in_group, origins_of
-from sdp_meta.local.layout import may_name_a_table
+from sdp_meta.local.layout import may_name_a_table, read_json
 from sdp_meta.local.session.platform_calls import MEMBERSHIP
 from sdp_meta.local.session.shim import SessionShim, shim_of
 from sdp_meta.sql.literals import as_written
 from sdp_meta.sql.names import as_short_as, fits, quote, split_name
 from sdp_meta.sql.reader_calls import arguments_of, literal_in
+from sdp_meta.sql.relations import PATH_FORMATS
 
 CheckPath = Callable[[str | Path], object]
+_NO_LOCAL_FILES = "A table or view in this query reads something other than local files. `sdp-meta sql` runs it."
 # The other groups have functions that call Java, or that take a schema from a file or an address.
 _COMPUTING_GROUPS = frozenset(
     f"{group}_funcs"
@@ -55,7 +57,7 @@ def read_only_query(spark: SparkSession, sql: str, *, check_path: CheckPath) -> 
     frame = spark.sql(sql)
     for path in origins_of(frame):
         if path is None:
-            raise SdpMetaError("A view in this query reads something other than local files. `sdp-meta sql` runs it.")
+            raise SdpMetaError(_NO_LOCAL_FILES)
         check_path(path)
     return frame
 
@@ -64,7 +66,10 @@ def _check_table(shim: SessionShim, parts: tuple[str, ...], check_path: CheckPat
     if not may_name_a_table(parts):
         raise SdpMetaError(f"Only tables may be read here, and {quote(*parts)} is no table's name.")
     name = shim.catalog.current.table(parts)
-    if shim.layout.has_table(name) or shim.layout.definition("table", name).is_file():
+    external = shim.layout.definition("table", name)
+    if external.is_file() and read_json(external)["provider"].lower() not in PATH_FORMATS:
+        raise SdpMetaError(_NO_LOCAL_FILES)  # Its analysis would already connect.
+    if shim.layout.has_table(name) or external.is_file():
         check_path(shim.catalog.location(name))
     elif not (shim.routines.get("view", name) or shim.is_event_log(parts) or name.parts[1] == "information_schema"):
         written, known = ".".join(parts), [str(table) for table in shim.layout.tables()]
