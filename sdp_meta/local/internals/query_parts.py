@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 
-from sdp_meta.local.internals.calls import _is_a, java
+from sdp_meta.local.internals.calls import is_a, java, leaves_of
 from sdp_meta.local.internals.grammar import ParseTree, rule_of
 
 _PLAIN_RELATIONS = ("TableName", "AliasedQuery", "AliasedRelation", "InlineTableDefault2", "TableValuedFunction")
@@ -47,24 +47,18 @@ def built_in_group(spark: SparkSession, function: str) -> str | None:
 
 def origins_of(frame: DataFrame) -> Iterator[str | None]:
     """The paths that it reads, also through views and in subqueries. None stands for a source that is no local file."""
-    plan = frame._jdf.queryExecution().analyzed()
-    for each in _items(plan.subqueriesAll().appended(plan)):
-        for leaf in _items(each.collectLeaves()):
-            if leaf.nodeName() not in _LEAVES_WITHOUT_FILES:
-                yield from _paths(leaf.relation()) if leaf.nodeName() == "LogicalRelation" else [None]
+    for leaf in leaves_of(frame._jdf.queryExecution().analyzed()):
+        if leaf.nodeName() not in _LEAVES_WITHOUT_FILES:
+            yield from _paths(leaf.relation()) if leaf.nodeName() == "LogicalRelation" else [None]
 
 
 def _paths(relation: Any) -> list[str | None]:
-    if _is_a(relation, "DeltaCDFRelation"):
+    if is_a(relation, "DeltaCDFRelation"):
         uris = [relation.snapshotWithSchemaMode().snapshot().deltaLog().dataPath().toUri().toString()]
-    elif not _is_a(relation, "HadoopFsRelation"):
+    elif not is_a(relation, "HadoopFsRelation"):
         return [None]
-    elif _is_a(files := relation.location(), "TahoeLogFileIndex"):
+    elif is_a(files := relation.location(), "TahoeLogFileIndex"):
         uris = [files.path().toUri().toString()]
     else:
         uris = list(files.inputFiles())
     return [unquote(uri.removeprefix("file:")) if uri.startswith(("file:", "/")) else None for uri in uris]
-
-
-def _items(sequence: Any) -> Iterator[Any]:
-    return (sequence.apply(position) for position in range(sequence.size()))
