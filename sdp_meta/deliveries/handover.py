@@ -289,15 +289,26 @@ def guard_table(
         guarded = winners.where(stop_if_column(F.col(CONFLICT), conflict)).drop(CONFLICT)
     if delivery.allow_empty:
         return guarded
-    way_out = "If that is meant, set allow_empty, or set marker_path so that an operator can allow it for a day."
+    way_out = None
     if delivery.marker_path:
         # A table has no version to name, so the marker holds for one day.
         markers, today = Markers(delivery.marker_path, name).read(rows.sparkSession), datetime.now(timezone.utc).date()
         if markers.is_set(today, "allow"):
             return guarded
         way_out = markers.instruction(today, "allow")
-    message = f"{name}: the snapshot has no rows, so it would delete every row. Nothing was written. {way_out}"
-    return guarded.unionByName(failure_if(rows, rows.limit(1).selectExpr("count(*) = 0 AS fails"), message))
+    return guarded.unionByName(_failure_if_empty(rows, name, way_out))
+
+
+def never_empty(rows: DataFrame, table: str) -> DataFrame:
+    """The rows, in a query that fails if there are none."""
+    return rows.unionByName(_failure_if_empty(rows, table))
+
+
+def _failure_if_empty(rows: DataFrame, table: str, way_out: str | None = None) -> DataFrame:
+    usual = "If that is meant, set allow_empty, or set marker_path so that an operator can allow it for a day."
+    way_out = way_out or usual
+    message = f"{table}: the snapshot has no rows, so it would delete every row. Nothing was written. {way_out}"
+    return failure_if(rows, rows.limit(1).selectExpr("count(*) = 0 AS fails"), message)
 
 
 def failure_if(like: DataFrame, verdict: DataFrame, message: str | Column) -> DataFrame:

@@ -16,8 +16,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, StringType, StructField, StructType
 
 from sdp_meta.files.dialect import REPEATED_HEADER, SEPARATORS, TITLE_ADVICE, FileError, Header, absent, first_cells
-from sdp_meta.files.source import FILE_NAME, Contents, FileSet, message, partition_names
-from sdp_meta.files.values import every
+from sdp_meta.files.faults import FILE_NAME, message
+from sdp_meta.files.source import Contents, FileSet, partition_names
+from sdp_meta.files.text_values import every
 from sdp_meta.sql.guards import stop_if
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote

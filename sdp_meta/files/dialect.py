@@ -147,12 +147,17 @@ class Encoding:
     def is_read_as_another(self) -> bool:
         return bool(self._letters)
 
+    @property
+    def letters(self) -> tuple[str, str]:
+        """Those that are read as others: as they are read, and as they are meant."""
+        return "".join(map(chr, self._letters)), "".join(map(chr, self._letters.values()))
+
     def restored_name(self, name: str) -> str:
         return name.translate(self._letters)
 
     def restored(self, text: str) -> str:
         """SQL, as `text` is."""
-        before, after = (sql_string("".join(map(chr, each))) for each in (self._letters, self._letters.values()))
+        before, after = map(sql_string, self.letters)
         return f"translate({text}, {before}, {after})" if self._letters else text
 
     def is_broken(self, text: str) -> str:

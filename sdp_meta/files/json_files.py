@@ -12,7 +12,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from sdp_meta.files.dialect import absent, refuse_repeated_names
-from sdp_meta.files.source import FILE_NAME, Contents, FileSet, message, misfit_message
+from sdp_meta.files.faults import FILE_NAME, message
+from sdp_meta.files.source import Contents, FileSet, misfit_message
 from sdp_meta.files.values import SCALARS, Converter
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote

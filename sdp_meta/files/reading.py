@@ -11,7 +11,8 @@ from sdp_meta.files.csv_files import read_csv
 from sdp_meta.files.dialect import FileError, absent, named_options
 from sdp_meta.files.json_files import as_text, read_json
 from sdp_meta.files.source import Contents, FileSet, cell_message, partition_names
-from sdp_meta.files.values import Conversion, Converter, every, language_tag
+from sdp_meta.files.text_values import Conversion, every, language_tag
+from sdp_meta.files.values import Converter
 from sdp_meta.sql.guards import stop_if
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote

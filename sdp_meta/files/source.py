@@ -9,12 +9,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import ArrayType, DataType, MapType, StructField, StructType
 
 from sdp_meta.files.dialect import Encoding, FileError, dialect_options
+from sdp_meta.files.faults import cannot_hold
 from sdp_meta.files.values import Converter
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote
-
-FILE_NAME = "url_decode(replace(_metadata.file_name, '+', '%2B'))"
-_SHOWN_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -67,27 +65,15 @@ class Contents:
     """The types that Spark infers for columns that are text in `rows`."""
 
 
-def message(*parts: str, file: str = FILE_NAME) -> str:
-    """SQL for a sentence about a file. The parts are text and SQL in turn, and what SQL gives is cut short."""
-    # The round trip leaves valid text, which a message must be.
-    shown = f"coalesce(left(decode(encode({{}}, 'UTF-8'), 'UTF-8'), {_SHOWN_CHARACTERS}), '')".format
-    pieces = [shown(part) if index % 2 else sql_string(part) for index, part in enumerate(parts)]
-    return f"concat({file}, ': ', {', '.join(pieces)})"
-
-
 def misfit_message(column: StructField, wanted: DataType, converter: Converter) -> str:
     return cell_message(sql_string(column.name), quote(column.name), column.dataType, wanted, converter)
 
 
 def cell_message(name: str, value: str, found: DataType, wanted: DataType, converter: Converter) -> str:
     """`name` and `value` are SQL."""
-    return message(
-        "the column ",
-        name,
-        f" is {wanted.simpleString()}, which cannot hold '",
-        f"to_json({value})" if isinstance(found, StructType | ArrayType | MapType) else f"CAST({value} AS string)",
-        f"' as it is written. {converter.advice(wanted)}",
-    )
+    is_nested = isinstance(found, StructType | ArrayType | MapType)
+    text = f"to_json({value})" if is_nested else f"CAST({value} AS string)"
+    return cannot_hold(name, text, wanted.simpleString(), converter)
 
 
 def partition_names(frame: DataFrame) -> list[str]:

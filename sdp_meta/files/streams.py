@@ -3,17 +3,18 @@
 from collections.abc import Callable, Mapping
 
 from pyspark.sql import DataFrame
-from pyspark.sql.types import StringType, StructType
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from sdp_meta.files.dialect import SEPARATORS, Encoding, FileError, named_options
+from sdp_meta.files.faults import csv_damages, message
 from sdp_meta.files.json_files import as_text
 from sdp_meta.files.reading import conformed
-from sdp_meta.files.source import message
-from sdp_meta.files.values import Converter, every
+from sdp_meta.files.text_values import every
+from sdp_meta.files.values import Converter
 from sdp_meta.sql.guards import stop_if
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote
-from sdp_meta.sql.options import is_on
 
 Load = Callable[[Mapping[str, str], StructType | None], DataFrame]
 
@@ -38,29 +39,13 @@ def stream_rows(
     rows = load(given | fixed, schema and as_text(schema))
     if file_format == "csv":
         rows = _csv_rows(rows, encoding, schema)
-        rows = rows.where(every(damage_guards(rows, given))) if is_strict else rows
+        if is_strict and (texts := ", ".join(quote(name) for name, kind in rows.dtypes if kind == "string")):
+            rows = rows.where(every([stop_if(*each) for each in csv_damages(texts, given).items()]))
     if not schema:
         return rows
     mode = given.get("mode", "FAILFAST").upper() if is_strict else "PERMISSIVE"
     converter = Converter(given, is_json=file_format == "json", nulls_misfits=mode != "FAILFAST")
     return conformed(rows, schema, converter, mode=mode, rescued_column=None)
-
-
-def damage_guards(rows: DataFrame, options: Mapping[str, str]) -> list[str]:
-    """Predicates that stop at what a lost letter or an open quote leaves in the text of CSV rows."""
-    texts, guards = [quote(name) for name, kind in rows.dtypes if kind == "string"], []
-    if texts and "encoding" not in options:
-        is_garbled = f"contains(concat_ws('', {', '.join(texts)}), '\ufffd')"
-        way_out = "If U+FFFD is really in it, set encoding to UTF-8."
-        guards.append(stop_if(is_garbled, message(f"{Encoding.of(options).fault('csv')} {way_out}")))
-    if texts and is_on(options, "multiline") and "unescapedquotehandling" not in options:
-        separator = (options.get("sep") or options.get("delimiter") or ",").replace("\\t", "\t")
-        # The rest of the file is then one value, which ends as the file does: with a whole row.
-        last_row = sql_string(rf"\n[^\n]*\Q{separator}\E[^\n]*\n\s*\z")
-        is_open = f"exists(array({', '.join(texts)}), text -> text RLIKE {last_row})"
-        way_out = "If a value really ends in such lines, set the reader option unescapedQuoteHandling to RAISE_ERROR."
-        guards.append(stop_if(is_open, message(f"a quote is never closed. Close it. {way_out}")))
-    return guards
 
 
 def _csv_rows(rows: DataFrame, encoding: Encoding, schema: StructType | None) -> DataFrame:
@@ -74,14 +59,14 @@ def _csv_rows(rows: DataFrame, encoding: Encoding, schema: StructType | None) ->
         is_unsplit = f"name RLIKE {sql_string(f'[{SEPARATORS}]')} AND coalesce({', '.join(map(quote, names))}) IS NULL"
         found = f"exists(json_object_keys(lower({_LEFT_OVER})), name -> {misread} OR {is_unsplit})"
         guards.append(stop_if(found, message("no column takes ", _LEFT_OVER, f". {_DIALECT_ADVICE}")))
-    return with_own_letters(rows.where(every([*guards, f"trim({text}) != ''"])), encoding)
+    rows = rows.where(every([*guards, f"trim({text}) != ''"]))
+    return with_own_letters(rows, *encoding.letters) if encoding.is_read_as_another else rows
 
 
-def with_own_letters(rows: DataFrame, encoding: Encoding) -> DataFrame:
-    """For rows that were read with `encoding.csv_options`."""
-    cells = (
-        f"{encoding.restored(quote(field.name)) if field.dataType == StringType() else quote(field.name)} "
-        f"AS {quote(encoding.restored_name(field.name))}"
-        for field in rows.schema
-    )
-    return rows.selectExpr(*cells)
+def with_own_letters(rows: DataFrame, read_as: str, meant: str) -> DataFrame:
+    """Spark knows no code page but ISO-8859-1. Another is read as that, and its letters are put back here."""
+    letters, cells = str.maketrans(read_as, meant), []
+    for name, kind in rows.dtypes:
+        cell = F.translate(quote(name), read_as, meant) if kind == "string" else F.col(quote(name))
+        cells.append(cell.alias(name.translate(letters)))
+    return rows.select(*cells)

@@ -4,49 +4,20 @@ Spark's own parsers and casts are generous: they drop the comma of `12,50`, roun
 and take `10:00` for today. So each conversion comes with a test of whether the value survives it.
 """
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pyspark.sql import types as T
 
-from sdp_meta.files.dialect import FileError
+from sdp_meta.files.text_values import Conversion, TextConverter, every, is_finite
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote
 
 _FLOATING = (T.FloatType, T.DoubleType)
-_PRINTED_AS_WRITTEN = (T.NumericType, T.DateType)
-_TIME_OPTIONS: dict[type, str] = {
-    T.DateType: "dateFormat",
-    T.TimestampType: "timestampFormat",
-    T.TimestampNTZType: "timestampNTZFormat",
-}
-SCALARS = (T.IntegralType, T.DecimalType, T.BooleanType, *_FLOATING, *_TIME_OPTIONS)
-
-_DATE = r"\d{4}-\d\d?-\d\d?"
-_CLOCK = r"[T ]\d\d?:\d\d?(:\d\d?(\.\d*)?)?"
-_ISO: dict[type, str] = {
-    T.DateType: rf"{_DATE}([T ]00:00(:00(\.0*)?)?Z?)?",
-    T.TimestampType: rf"{_DATE}({_CLOCK} ?([-+A-Z].*)?)?",
-    T.TimestampNTZType: rf"{_DATE}({_CLOCK}Z?)?",
-}
-_SPACES = " \u00a0\u202f'\u2019"
-_EXPONENT = r"([eE][-+]?\d{1,3})?"
+SCALARS = (T.IntegralType, T.DecimalType, T.BooleanType, *_FLOATING, T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
 @dataclass(frozen=True)
-class Conversion:
-    value: str
-    fits: str = "true"
-    """Never NULL."""
-
-
-@dataclass(frozen=True)
-class Converter:
-    options: Mapping[str, str]
-    is_inferred: bool = False
-    """The types are Spark's guess and nobody's choice, so `007` is no number."""
-    is_json: bool = False
+class Converter(TextConverter):
     nulls_misfits: bool = False
 
     def convert(self, value: str, old: T.DataType, new: T.DataType, depth: int = 0) -> Conversion:
@@ -72,16 +43,7 @@ class Converter:
         return Conversion(f"IF({scalar.fits}, {scalar.value}, NULL)", scalar.fits) if self.nulls_misfits else scalar
 
     def advice(self, kind: T.DataType) -> str:
-        if self.is_inferred:
-            return "Give a schema, or set the reader option primitivesAsString."
-        if option := _TIME_OPTIONS.get(type(kind)):
-            return f"Correct it, declare another type, or set the reader option {option} to the way it is written."
-        if isinstance(kind, T.NumericType) and "locale" not in self.options:
-            return (
-                "Correct it, or declare a type that holds it. If it has a decimal comma or a thousands separator, "
-                "set the reader option locale, as in de-DE or en-US."
-            )
-        return "Correct it, or declare a type that holds it."
+        return self.advice_for(kind.simpleString())
 
     def _struct(self, value: str, old: T.StructType, new: T.StructType, depth: int) -> Conversion:
         found = {field.name.lower(): field for field in old}
@@ -99,121 +61,10 @@ class Converter:
         if isinstance(new, T.StringType) or (isinstance(old, T.StringType) and isinstance(new, T.BinaryType)):
             return Conversion(cast)
         if isinstance(old, T.StringType):
-            return self._from_text(value, new)
+            return self.from_text(value, new.simpleString())
         if isinstance(old, T.FractionalType) and isinstance(new, _FLOATING):
-            return Conversion(cast, f"({_is_finite(cast)} OR NOT {_is_finite(value)})")
+            return Conversion(cast, f"({is_finite(cast)} OR NOT {is_finite(value)})")
         return Conversion(cast, f"try_cast({cast} AS {old.simpleString()}) <=> {value}")
-
-    def _from_text(self, value: str, kind: T.DataType) -> Conversion:
-        text = f"trim({value})"
-        parsed = self._parsed(text, kind)
-        fits = f"coalesce({text} = '' OR ({parsed.fits} AND {parsed.value} IS NOT NULL), {value} IS NULL)"
-        own_options = {"locale", "timezone", _TIME_OPTIONS.get(type(kind), "").lower()}
-        if own_options & set(self.options) or not isinstance(kind, _PRINTED_AS_WRITTEN):
-            return Conversion(parsed.value, fits)
-        # Most values are written as Spark prints them, which is far cheaper to see than what the patterns test.
-        cast = f"try_cast({value} AS {kind.simpleString()})"
-        return Conversion(f"coalesce({cast}, {parsed.value})", f"(CAST({cast} AS string) <=> {value} OR {fits})")
-
-    def _parsed(self, text: str, kind: T.DataType) -> Conversion:
-        if isinstance(kind, T.NumericType):
-            return self._number(text, kind)
-        if isinstance(kind, T.BooleanType):
-            return Conversion(f"try_cast({text} AS boolean)", f"lower({text}) IN ('true', 'false')")
-        option = _TIME_OPTIONS.get(type(kind))
-        if option is None or option.lower() in self.options:
-            return Conversion(self._by_spark(text, kind.simpleString()))
-        value = f"try_cast({text} AS {kind.simpleString()})"
-        if "timezone" in self.options:
-            value = self._by_spark(text, kind.simpleString())
-        is_iso = _matches(text, _ISO[type(kind)])
-        if self.is_json and isinstance(kind, T.TimestampType):
-            is_seconds = _matches(text, r"0|\d{9,10}")
-            from_seconds = f"timestamp_seconds(try_cast({text} AS bigint))"
-            return Conversion(f"IF({is_seconds}, {from_seconds}, {value})", f"({is_iso} OR {is_seconds})")
-        return Conversion(value, is_iso)
-
-    def _number(self, text: str, kind: T.NumericType) -> Conversion:
-        plain, is_number = self._plain_number(text, kind)
-        if isinstance(kind, T.IntegralType):
-            # pandas writes 1.0 in a column that has gaps. 1.000 may be a thousand.
-            plain = rf"regexp_replace({plain}, '\\.00?$', '')"
-        value = f"try_cast({plain} AS {kind.simpleString()})"
-        tests = [is_number]
-        if self.is_inferred:
-            tests.append("NOT " + _matches(text, r"(\+|-?0\d).*"))
-        if isinstance(kind, T.DecimalType):
-            finest = f"decimal(38, {38 - kind.precision + kind.scale})"
-            tests.append(f"try_cast({plain} AS {finest}) = try_cast({value} AS {finest})")
-        if not isinstance(kind, _FLOATING):
-            return Conversion(value, every(tests))
-        # Whoever declares a floating type accepts rounded fractions, but not an identifier with other digits.
-        whole = "decimal(38, 0)"
-        is_kept = f"try_cast({value} AS {whole}) = try_cast({plain} AS {whole})"
-        tests += [_is_finite(value), f"(NOT {_matches(plain, '[-+]?[0-9]{8,}')} OR {is_kept})"]
-        if self.is_inferred:
-            tests.append(f"length(btrim(regexp_replace({plain}, '[eE].*|[^0-9]', ''), '0')) <= 17")
-        special = {"NaN": "NaN", "Infinity": "Inf", "-Infinity": "-Inf", "inf": "Inf", "-inf": "-Inf"}
-        for option, meaning in (("nanvalue", "NaN"), ("positiveinf", "Inf"), ("negativeinf", "-Inf")):
-            special[self.options.get(option, meaning)] = meaning
-        cases = " ".join(f"WHEN {sql_string(word)} THEN '{meaning}'" for word, meaning in special.items())
-        return Conversion(
-            f"try_cast(CASE {text} {cases} ELSE {plain} END AS {kind.simpleString()})",
-            f"({text} IN ({', '.join(map(sql_string, special))}) OR {every(tests)})",
-        )
-
-    def _plain_number(self, text: str, kind: T.NumericType) -> tuple[str, str]:
-        """The text with a decimal point and no other mark, and whether it is a number."""
-        with_point = f"translate({text}, {sql_string(',' + _SPACES)}, '')"
-        # JSON's own numbers have a point in every locale, and Spark applies a locale only to quoted decimals.
-        if "locale" not in self.options or (self.is_json and not isinstance(kind, T.DecimalType)):
-            # 1,200.50 and 1,200,000 have one meaning. 1,200 has two.
-            grouped = r"[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})"
-            pattern = rf"[-+]?((\d+\.?\d*|\.\d+){_EXPONENT}|{grouped})"
-            return f"replace({text}, ',', '')", _matches(text, pattern)
-        with_comma = f"translate({text}, {sql_string(',.' + _SPACES)}, '.')"
-        has_decimal_comma = self._by_spark("'1,5'", "decimal(3, 1)") + " = 1.5"
-        return (
-            f"IF({has_decimal_comma}, {with_comma}, {with_point})",
-            f"IF({has_decimal_comma}, {_matches(text, _local(',', '.'))}, {_matches(text, _local('.', ','))})",
-        )
-
-    def _by_spark(self, text: str, type_name: str) -> str:
-        """The text as Spark's CSV parser reads it under the user's formats, or NULL."""
-        settings = {name: value for name, value in self.options.items() if name.endswith(("format", "timezone"))}
-        settings |= {"escape": '"', "locale": language_tag(self.options)}
-        pairs = ", ".join(f"{sql_string(name)}, {sql_string(value)}" for name, value in settings.items())
-        return f"""from_csv(concat('"', replace({text}, '"', '""'), '"'), 'value {type_name}', map({pairs})).value"""
-
-
-def language_tag(options: Mapping[str, str]) -> str:
-    """Java takes a locale that it cannot parse, such as `de_DE`, for English."""
-    tag = options.get("locale", "en-US").replace("_", "-")
-    if not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]+)*", tag):
-        raise FileError(f"The reader option locale is '{options['locale']}'. Write a language tag, such as de-DE.")
-    return tag
-
-
-def every(tests: list[str]) -> str:
-    """All of the tests, as one flat expression: a chain of ANDs over a wide table overflows Spark's stack."""
-    needed = [test for test in tests if test != "true"]
-    return f"least({', '.join(f'({test}) IS TRUE' for test in needed)}, true)" if needed else "true"
-
-
-def _local(mark: str, other: str) -> str:
-    """Groups have three digits, or two before the last three as in India."""
-    between = f"[{other}{_SPACES}]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({between}\d{{3}})+|[1-9]\d?({between}\d\d)+{between}\d{{3}})"
-    return rf"[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
-
-
-def _matches(text: str, pattern: str) -> str:
-    whole = rf"\A(?:{pattern})\z"
-    return f"({text} RLIKE {sql_string(whole)})"
-
-
-def _is_finite(number: str) -> str:
-    return f"coalesce(abs({number}) < double('Inf'), true)"
 
 
 def _all(array: str, item: str, each: Conversion) -> str:

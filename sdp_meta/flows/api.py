@@ -20,6 +20,11 @@ class FlowError(SdpMetaError):
     """The plan is sound, but cannot be declared here or with these callbacks."""
 
 
+class UnknownColumnsError(FlowError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Column comments and masks need the table's whole schema beforehand, and {cause}")
+
+
 class PipelinesApi:
     def __init__(self, module: ModuleType) -> None:
         self._module = module

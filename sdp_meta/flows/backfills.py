@@ -1,34 +1,22 @@
 """A flow that runs once is analysed in every update, also when its source is long gone.
 
-No pipeline can ask whether such a flow has run. So one with no source gets a query that passes the analysis and fails
-if it is run: a finished flow never meets the failure, and a mistyped path or a full refresh does.
+No pipeline can ask whether such a flow has run. So each query over its source is lowered behind `runtime.Backfill`,
+which has a stand-in for it if there is no source.
 """
 
-import logging
 from dataclasses import replace
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
-
-from sdp_meta.deliveries.storage import has_files
-from sdp_meta.errors import is_spark_error, reason
-from sdp_meta.flows.lowering import Call, view_read_by
-from sdp_meta.flows.queries import Queries, QueryFunction
-from sdp_meta.flows.schemas import columns_of
+from sdp_meta.flows.queries import Queries, view_read_by
+from sdp_meta.flows.schemas import EmptyFrames
+from sdp_meta.flows.terms import RUNTIME, SPARK, Deferred, Shared, Term, given, last_name
 from sdp_meta.plan.datasets import CdcFlow, EntryKey, TableFlow
 from sdp_meta.plan.queries import ConnectorRead, FileRead, KafkaRead, Query, Read, TableRead
-from sdp_meta.sql.guards import stop_if_column
 from sdp_meta.sql.options import option
-
-_log = logging.getLogger(__name__)
-_NO_TABLE = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND", "NO_SUCH_CATALOG")
 
 
 class Backfills:
-    def __init__(self, queries: Queries) -> None:
-        self._queries, self._plan = queries, queries.plan
-        self._losses: dict[int, str | None] = {}
+    def __init__(self, queries: Queries, frames: EmptyFrames) -> None:
+        self._queries, self._frames, self._plan = queries, frames, queries.plan
         readers = [(target, flow) for target in self._plan.targets for flow in target.flows]
         # By identity: the views and flows of one source share its read.
         self._names = {id(self._source(flow.query)): flow.name for _, flow in reversed(readers) if flow.runs_once}
@@ -38,34 +26,34 @@ class Backfills:
             if is_needed and not flow.runs_once:
                 self._names.pop(id(self._source(flow.query)), None)
 
-    def is_idle(self, call: Call) -> bool:
+    def is_idle(self, query: Query, entry: EntryKey) -> Term | None:
         """The quarantine of change events is a stream, which would look for their folder in every update."""
-        if call.query is None or call.function != "append_flow" or call.arguments.get("once"):
-            return False
-        return self._is_backfill(call.query) and bool(self._loss(self._source(call.query), call.dataset.entry.key))
+        return self._backfill(self._source(query), entry).get("is_gone") if self._is_backfill(query) else None
 
-    def function(self, query: Query, entry: EntryKey) -> QueryFunction:
-        real = self._queries.function(query, entry)
+    def rows(self, query: Query, entry: EntryKey) -> Term:
+        real = self._queries.rows(query, entry)
         if not self._is_backfill(query):
             return real
         source = self._source(query)
+        name = last_name(self._names[id(source)])
+        rows, columns = Deferred(f"{name}_rows", real), self._frames.of_absent_source(query, entry)
+        like = columns and Deferred(f"{name}_columns", columns)
+        if like is None and (last := self._view_of_changes(source)):
+            # AUTO CDC needs its columns, and only Auto Loader remembers them.
+            if query is not last:
+                return real
+            like = rows
+        return self._backfill(source, entry).call("rows", rows, **given(like=like))
 
-        def dataset() -> DataFrame:
-            if (loss := self._loss(source, entry)) is None:
-                return real()
-            columns = columns_of(query, entry, self._queries)
-            if columns is None and (last := self._view_of_changes(source)):
-                # AUTO CDC needs its columns, and only Auto Loader remembers them.
-                if query is not last:
-                    return real()
-                columns = real().schema
-            message = (
-                f"The flow {self._names[id(source)]} runs once and has yet to, but {loss} Correct its source or bring "
-                "it back. To do without its rows, remove the flow."
-            )
-            return _failing(self._queries, columns or StructType(), message)
-
-        return dataset
+    def _backfill(self, source: Read, entry: EntryKey) -> Shared:
+        flow = self._names[id(source)]
+        if isinstance(source, FileRead):
+            place = given(path=source.path, name_filter=option(source.options, "pathGlobFilter"))
+        else:
+            whole = replace(source, streaming=False, options={}) if isinstance(source, TableRead) else source
+            read = Deferred(f"{last_name(flow)}_source", self._queries.read(whole, entry))
+            place = {"table" if isinstance(source, TableRead) else "source": read}
+        return Shared(f"{last_name(flow)}_backfill", RUNTIME.call("Backfill", SPARK, flow=flow, **place))
 
     def _source(self, query: Query) -> Read:
         return self._plan.without_views(query).read
@@ -83,36 +71,3 @@ class Backfills:
         queries = (flow.query for table in self._plan.tables for flow in table.flows if isinstance(flow, CdcFlow))
         names = (view_read_by(query) for query in queries if self._source(query) is source)
         return next((self._plan.views_by_name[name].query for name in names), None)
-
-    def _loss(self, source: Read, entry: EntryKey) -> str | None:
-        if id(source) not in self._losses:
-            self._losses[id(source)] = loss = _why_unreadable(self._queries, source, entry)
-            if loss:
-                _log.warning("%s: %s That does no harm if the flow has had its one run.", self._names[id(source)], loss)
-        return self._losses[id(source)]
-
-
-def _why_unreadable(queries: Queries, source: Read, entry: EntryKey) -> str | None:
-    """An empty folder counts, since the flow would take no rows and never run again."""
-    try:
-        if isinstance(source, FileRead):
-            names = option(source.options, "pathGlobFilter")
-            if has_files(queries.spark, source.path, name_filter=names or "*"):
-                return None
-            return f"there is no file {f'{names} ' if names else ''}in {source.path}."
-        whole = replace(source, streaming=False, options={}) if isinstance(source, TableRead) else source
-        _ = queries.function(Query(whole), entry)().schema  # Spark Connect looks only when it is asked for more.
-    except Exception as error:
-        # Databricks also raises for a table of hand-written code that it has yet to analyse, and then tries again.
-        if not is_spark_error(error) or (isinstance(source, TableRead) and not any(map(str(error).count, _NO_TABLE))):
-            raise
-        return f"its source cannot be read: {reason(error).splitlines()[0].rstrip('.')}."
-    return None
-
-
-def _failing(queries: Queries, columns: StructType, message: str) -> DataFrame:
-    """Spark would answer a rule over plain NULLs without reading a row. The limit keeps a rule behind the failure."""
-    rows = queries.spark.range(2).where(~stop_if_column(F.col("id") >= 0, F.lit(message)))
-    index = F.col("id").cast("int")
-    nulls = (F.get(F.array(F.lit(None).cast(each.dataType)), index).alias(each.name) for each in columns)
-    return rows.select(*nulls).limit(1)

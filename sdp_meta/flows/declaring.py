@@ -4,22 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 from sdp_meta.deliveries.ledger import Account
-from sdp_meta.errors import SdpMetaError, is_spark_error, reason
 from sdp_meta.flows.api import FlowError, PipelinesApi
-from sdp_meta.flows.backfills import Backfills
-from sdp_meta.flows.lowering import CDC, Call, Expression, SchemaOf, SequenceOf, SnapshotsOf, lower
-from sdp_meta.flows.queries import Queries, sequence_of
-from sdp_meta.flows.reading import connection_options
-from sdp_meta.flows.schemas import annotated_schema
+from sdp_meta.flows.evaluating import Evaluator
+from sdp_meta.flows.lowering import CDC, WAITING, WAITING_ROWS, Call, blamed_on, lower
+from sdp_meta.flows.queries import Queries
 from sdp_meta.flows.settings import SparkSettings
 from sdp_meta.flows.snapshots import SnapshotCallback, SnapshotSources
 from sdp_meta.flows.steps import Transform
-from sdp_meta.plan import Plan, Table
+from sdp_meta.plan import Plan, Table, View
 from sdp_meta.plan.datasets import EntryKey
-from sdp_meta.plan.queries import Connection, FileRead, SnapshotRead
+from sdp_meta.plan.queries import FileRead, SnapshotRead
 from sdp_meta.plan.resets import ALLOW_RESET, allowing_reset
 
 
@@ -39,36 +35,35 @@ def declare_plan(
     plan = allowing_reset(plan, SparkSettings(spark).items(ALLOW_RESET))
     sources = SnapshotSources.of(spark, plan, accounts, custom_transforms=transforms, callbacks=callbacks)
     sources.require_something()
+    evaluator = Evaluator(spark)
     if plan.tables and not (plan := sources.plan).tables:
-        _declare_placeholder(spark, api)
-    queries = Queries(spark, plan, transforms, callbacks, sources.of_files)
-    backfills = Backfills(queries)
-    for call in lower(plan):
-        try:
-            if not backfills.is_idle(call):
-                _make(call, api, queries, backfills)
-        except Exception as error:
-            if isinstance(error, SdpMetaError) or is_spark_error(error):
-                raise FlowError(f"{call.dataset.name}, {call.dataset.entry.origin}: {reason(error)}") from error
-            raise
+        taken = {name: value for name, value in WAITING.items() if api.takes("materialized_view", name)}
+        api.call("materialized_view", **taken)(evaluator.function(WAITING_ROWS))
+    queries = Queries(plan, transforms, callbacks)
+    for key in queries.feeds:  # They have been looked at, with the caller's accounts and code.
+        evaluator.know(queries.snapshots(key), sources.feeds[key])
+    datasets: list[View | Table] = [*plan.views, *plan.tables]
+    for dataset in datasets if api.is_open_source else ():
+        with blamed_on(dataset):
+            _refuse_for_open_source(dataset, api, spark)
+    for call in lower(queries):
+        with blamed_on(call.dataset):
+            if not evaluator.value(call.unless):
+                _make(call, api, evaluator)
 
 
-def _declare_placeholder(spark: SparkSession, api: PipelinesApi) -> None:
-    """A pipeline with no table fails, and one whose feeds have yet to start has done nothing wrong."""
-    hidden = {"private": True} if api.takes("materialized_view", "private") else {}
-    api.call("materialized_view", name="sdp_meta_waiting", **hidden)(lambda: spark.range(0))
-
-
-def _make(call: Call, api: PipelinesApi, queries: Queries, backfills: Backfills) -> None:
-    if api.is_open_source:
-        _refuse_for_open_source(call, api, queries.spark)
-    arguments = {name: _value(value, call, queries) for name, value in _for_this_api(call, api).items()}
-    decorator = api.call(call.function, **arguments)
-    if call.query:
-        function = backfills.function(call.query, call.dataset.entry.key)
+def _make(call: Call, api: PipelinesApi, evaluator: Evaluator) -> None:
+    arguments = evaluator.value(_for_this_api(call, api))
+    decorator = api.call(call.function, **{name: value for name, value in arguments.items() if not _is_empty(value)})
+    if call.rows:
+        function = evaluator.function(call.rows)
         for name, expectations in call.expectations.items():
             function = api.call(name, expectations)(function)
         decorator(function)
+
+
+def _is_empty(value: object) -> bool:
+    return isinstance(value, dict) and not value
 
 
 def _for_this_api(call: Call, api: PipelinesApi) -> dict[str, Any]:
@@ -83,30 +78,16 @@ def _for_this_api(call: Call, api: PipelinesApi) -> dict[str, Any]:
     return arguments
 
 
-def _value(argument: Any, call: Call, queries: Queries) -> Any:
-    match argument:
-        case Expression():
-            return F.expr(argument.sql)
-        case SequenceOf():
-            return sequence_of(argument.flow)
-        case SchemaOf():
-            return annotated_schema(argument.table, queries)
-        case SnapshotsOf():
-            return queries.snapshot_source(call.dataset, argument.flow)
-        case Connection():
-            return connection_options(queries.spark, argument)
-    return argument
-
-
-def _refuse_for_open_source(call: Call, api: PipelinesApi, spark: SparkSession) -> None:
-    if call.query and isinstance(call.query.read, FileRead | SnapshotRead) and call.query.read.streaming:
+def _refuse_for_open_source(dataset: Table | View, api: PipelinesApi, spark: SparkSession) -> None:
+    queries = [dataset.query] if isinstance(dataset, View) else [flow.query for flow in dataset.flows]
+    if any(isinstance(query.read, FileRead | SnapshotRead) and query.read.streaming for query in queries):
         raise api.lacks("Auto Loader (cloudFiles)")
-    if not isinstance(table := call.dataset, Table):
+    if isinstance(dataset, View):
         return
-    if table.column_masks:
+    if dataset.column_masks:
         raise api.lacks("column masks")
     # Asking for the format table by table does not work: Delta then refuses Spark's second update.
-    if len(table.flows) > 1 and str(spark.conf.get("spark.sql.sources.default")).lower() != "delta":
+    if len(dataset.flows) > 1 and str(spark.conf.get("spark.sql.sources.default")).lower() != "delta":
         raise FlowError(
             "Open-source Spark's file tables silently lose the rows of a second flow. "
             "Start Spark with Delta, and spark.sql.sources.default=delta."

@@ -3,18 +3,19 @@
 The other tables go on, and read a paused one as they would any table from outside.
 """
 
-from sdp_meta.deliveries.tables import CatalogTables
+from collections.abc import Callable
+
 from sdp_meta.flows.api import FlowError
-from sdp_meta.flows.settings import SparkSettings
+from sdp_meta.flows.settings import Configuration
 from sdp_meta.plan import Plan
 from sdp_meta.plan.resets import DROP_INACTIVE
 
 
-def drops_undeclared(plan: Plan, settings: SparkSettings) -> bool:
+def drops_undeclared(plan: Plan, settings: Configuration) -> bool:
     return plan.naming.legacy_publishing or settings.is_on(DROP_INACTIVE)
 
 
-def without_paused(plan: Plan, settings: SparkSettings) -> Plan:
+def without_paused(plan: Plan, settings: Configuration, is_built: Callable[[str], bool]) -> Plan:
     """What reads a paused table that was never built has to wait for it."""
     if not (paused := [table for table in plan.tables if table.entry.paused]):
         return plan
@@ -27,5 +28,4 @@ def without_paused(plan: Plan, settings: SparkSettings) -> Plan:
         )
     active = plan.only({entry.key for entry in plan.entries if not entry.paused})
     read = {name for target in active.targets for name in active.upstream_of(target)}
-    tables = CatalogTables(settings.spark)
-    return active.without([table.name for table in paused if table.name in read and not tables.exists(table.name)])
+    return active.without([table.name for table in paused if table.name in read and not is_built(table.name)])

@@ -1,109 +1,98 @@
-"""From a plan's query to the function that a pipeline calls for its DataFrame."""
+"""A plan's queries as terms."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 from sdp_meta.flows import reading
 from sdp_meta.flows.api import FlowError
-from sdp_meta.flows.lowering import view_read_by
-from sdp_meta.flows.reading import stream_snapshots
-from sdp_meta.flows.snapshots import FileSource, OwnCallback, SnapshotCallback, as_function, newest_rows
-from sdp_meta.flows.steps import Shaping, Transform, shaping
-from sdp_meta.flows.table_checks import offence_summary, offending_keys
-from sdp_meta.plan import Plan
-from sdp_meta.plan.datasets import CdcFlow, Dataset, EntryKey, SnapshotFlow
-from sdp_meta.plan.queries import (
-    ConnectorRead,
-    FileRead,
-    KafkaRead,
-    Offences,
-    OffenceSummary,
-    Query,
-    Read,
-    SnapshotRead,
-    SqlRead,
-    Step,
-    TableRead,
-    Variance,
-    ViewRead,
+from sdp_meta.flows.auto_loader import stream_files
+from sdp_meta.flows.feeds import lowered_feeds
+from sdp_meta.flows.steps import Transform, shaped
+from sdp_meta.flows.terms import (
+    ROWS,
+    RUNTIME,
+    SPARK,
+    Deferred,
+    F,
+    Imported,
+    Shared,
+    Term,
+    changed_fields,
+    given,
+    last_name,
+    literal,
 )
+from sdp_meta.plan import Plan, Table
+from sdp_meta.plan import queries as parts
+from sdp_meta.plan.datasets import CdcFlow, EntryKey, SnapshotFlow
+from sdp_meta.plan.queries import Offences, OffenceSummary, Query, Read, SnapshotRead, TableRead, Variance, ViewRead
 from sdp_meta.sql.names import unquoted
 from sdp_meta.sql.relations import relations_in
-from sdp_meta.variance import check_summary, differing_rows
 
-QueryFunction = Callable[[], DataFrame]
+_SNAPSHOTS = Imported("sdp_meta.flows", "snapshots")
 
 
 @dataclass(frozen=True)
 class Queries:
-    spark: SparkSession
     plan: Plan
-    custom_transforms: Mapping[EntryKey, Transform]
-    snapshot_callbacks: Mapping[EntryKey, SnapshotCallback]
-    snapshot_files: Mapping[EntryKey, FileSource]
+    custom_transforms: Mapping[EntryKey, Transform] = field(default_factory=dict)
+    snapshot_callbacks: Mapping[EntryKey, Callable[[Any], Any]] = field(default_factory=dict)
 
-    def function(self, query: Query, entry: EntryKey) -> QueryFunction:
-        """Whatever imports code or runs an action is done now, since a dataset function may have no side effects."""
-        read, shape = self._parts(query, entry)
+    @cached_property
+    def feeds(self) -> dict[EntryKey, dict[str, Any]]:
+        return lowered_feeds(self.plan, self.custom_transforms)
 
-        def dataset() -> DataFrame:
-            return shape(read())
-
-        return dataset
-
-    def _shaping(self, steps: tuple[Step, ...], entry: EntryKey) -> Shaping:
-        return shaping(steps, self.custom_transforms.get(entry), self._table)
-
-    def snapshot_source(self, table: Dataset, flow: SnapshotFlow) -> str | SnapshotCallback:
-        """The name of the view that holds the snapshot, or the function that gives each version."""
-        read, entry = flow.query.read, table.entry.key
-        if flow.callback_steps is not None and (callback := self.snapshot_callbacks.get(entry)):
-            return as_function(OwnCallback.of(table.name, callback, flow))
-        return as_function(self.file_source(entry)) if isinstance(read, SnapshotRead) else view_read_by(flow.query)
-
-    def file_source(self, entry: EntryKey) -> FileSource:
-        if entry not in self.snapshot_files:
-            raise FlowError("Its snapshots have neither a source_path nor a snapshot callback.")
-        return self.snapshot_files[entry]
-
-    def _parts(self, query: Query, entry: EntryKey) -> tuple[QueryFunction, Shaping]:
+    def rows(self, query: Query, entry: EntryKey) -> Term:
         read = query.read
-        if not isinstance(read, SnapshotRead):
-            return self._reading(read, entry), self._shaping(query.steps, entry)
-        if not read.streaming:
-            newest = newest_rows(self.spark, self.file_source(entry))
-            return lambda: newest, Shaping(())
-        if not read.path:
-            raise FlowError("Its snapshots have no source_path, so their rows cannot be streamed.")
-        return partial(stream_snapshots, self.spark, read), self._shaping(query.steps, entry)
+        if isinstance(read, SnapshotRead) and not read.streaming:  # Its steps are those of its feed.
+            return Shared(f"newest_{last_name(read.target)}", self.snapshots(entry).call("newest"))
+        return shaped(self.read(read, entry), query.steps, self.custom_transforms.get(entry), self._table)
 
-    def _reading(self, read: Read, entry: EntryKey) -> QueryFunction:
+    def snapshots(self, entry: EntryKey) -> Shared:
+        if (feed := self.feeds.get(entry)) is None:
+            raise FlowError("Its snapshots have neither a source_path nor a snapshot callback.")
+        return Shared(f"{last_name(feed['table'])}_snapshots", RUNTIME.call("snapshots", SPARK, **feed))
+
+    def snapshot_source(self, table: Table, flow: SnapshotFlow) -> str | Term:
+        """The name of the view that holds the snapshot, or the function that gives each version."""
+        entry = table.entry.key
+        if (steps := flow.callback_steps) is not None and (callback := self.snapshot_callbacks.get(entry)):
+            rows = shaped(ROWS, (step for step in steps if not isinstance(step, parts.Enforce | parts.Drop)), None)
+            shape = Deferred("shape", rows, takes_rows=True)
+            own = _SNAPSHOTS.call("OwnCallback", table.name, callback, flow.keys, steps, shape)
+            return _SNAPSHOTS.call("as_function", own)
+        if isinstance(flow.query.read, SnapshotRead):
+            return self.snapshots(entry).call("versions")
+        return view_read_by(flow.query)
+
+    def read(self, read: Read, entry: EntryKey) -> Term:
         match read:
-            case FileRead():
-                return partial(reading.read_files, self.spark, read)
-            case KafkaRead():
-                return partial(reading.read_topic, self.spark, read)
-            case ConnectorRead():
-                return partial(reading.read_connector, self.spark, read)
+            case parts.FileRead():
+                return stream_files(read) if read.streaming else reading.read_once(read)
+            case SnapshotRead() if not read.path:
+                raise FlowError("Its snapshots have no source_path, so their rows cannot be streamed.")
+            case SnapshotRead():
+                return reading.stream_snapshots(read)
+            case parts.KafkaRead():
+                return reading.read_topic(read)
+            case parts.ConnectorRead():
+                return reading.read_connector(read)
             case TableRead():
-                return partial(self._table, read)
-            case SqlRead():
-                return partial(self.spark.sql, self._with_live_names(read.sql))
+                return self._table(read)
+            case parts.SqlRead():
+                return SPARK.call("sql", self._with_live_names(read.sql))
             case ViewRead():
                 name = f"LIVE.{read.view}" if self.plan.naming.legacy_publishing else read.view
-                return lambda: reading.reader(self.spark, streaming=read.streaming).table(name)
+                return reading.reader(None, {}, streaming=read.streaming).call("table", name)
             case Variance() | Offences() | OffenceSummary():
-                inputs = {name: self.function(query, entry) for name, query in read.inputs.items()}
-                return lambda: combined(read, {name: function() for name, function in inputs.items()})
+                return combined(read, lambda name: self.rows(read.inputs[name], entry))
         raise TypeError(f"{read} cannot be read")
 
-    def _table(self, read: TableRead) -> DataFrame:
+    def _table(self, read: TableRead) -> Term:
         live = self._live_name(read.table) if read.origin.is_under("inputs", "table_checks") else None
-        return reading.read_table(self.spark, replace(read, written=live) if live else read)
+        return reading.read_table(replace(read, written=live) if live else read)
 
     def _with_live_names(self, sql: str) -> str:
         for each in reversed(relations_in(sql)):
@@ -117,20 +106,33 @@ class Queries:
         return f"LIVE.{own.declared}" if own else None
 
 
-def combined(read: Variance | Offences | OffenceSummary, inputs: Mapping[str, DataFrame]) -> DataFrame:
+def combined(read: Variance | Offences | OffenceSummary, rows_of: Callable[[str], Term]) -> Term:
     if isinstance(read, Offences):
-        return offending_keys(read, inputs)
+        return offences(read, {name: rows_of(name) for name in read.inputs})
     if isinstance(read, OffenceSummary):
-        return offence_summary(read, inputs[read.offences])
-    sides = inputs["expected"], inputs["actual"], read.comparison
-    return (
-        check_summary(inputs["differences"], *sides, limit=read.limit)
-        if "differences" in inputs
-        else differing_rows(*sides)
-    )
+        checks = list(map(changed_fields, read.checks))
+        return RUNTIME.call("offence_summary", rows_of(read.offences), table=read.offences, checks=checks)
+    sides = rows_of("expected"), rows_of("actual"), Shared("COMPARISON", literal(read.comparison))
+    if "differences" not in read.inputs:
+        return Imported("sdp_meta.variance", "differing_rows")(*sides)
+    return Imported("sdp_meta.variance", "check_summary")(rows_of("differences"), *sides, limit=literal(read.limit))
 
 
-def sequence_of(flow: CdcFlow) -> Column:
+def offences(read: Offences, tables: dict[str, Term], **more: bool) -> Term:
+    settings = given(validity=read.validity, carried=read.carried, nulls_distinct=read.nulls_distinct)
+    checks = list(map(changed_fields, read.checks))
+    return RUNTIME.call("offending_keys", tables, table=read.table, checks=checks, **settings, **more)
+
+
+def view_read_by(query: Query) -> str:
+    """AUTO CDC takes its source by name, so the plan gives it a query that only reads a view."""
+    assert isinstance(query.read, ViewRead) and not query.steps
+    return query.read.view
+
+
+def sequence_of(flow: CdcFlow) -> Term:
     first, *others = flow.sequence_by
-    leading = F.expr(flow.commit_order).alias(unquoted(first)) if flow.commit_order else F.col(first)
-    return F.struct(leading, *others) if others else leading
+    leading = F.call("col", first)
+    if flow.commit_order:
+        leading = F.call("expr", flow.commit_order).call("alias", unquoted(first))
+    return F.call("struct", leading, *others) if others else leading

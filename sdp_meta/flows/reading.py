@@ -1,126 +1,88 @@
-"""Reading files, tables and topics. A secret's value goes to Spark and nowhere else."""
+"""Reads of tables, topics and other sources, as terms."""
 
 from collections.abc import Mapping
+from typing import Any
 
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.streaming import DataStreamReader
-from pyspark.sql.types import StructType
-
-from sdp_meta.deliveries.discovery import SIDECAR
-from sdp_meta.deliveries.storage import is_folder
-from sdp_meta.files.dialect import dialect_options
-from sdp_meta.files.streams import stream_rows
-from sdp_meta.flows.api import FlowError
-from sdp_meta.flows.files import read_files_once, stream_files, with_metadata
-from sdp_meta.plan.queries import (
-    Connection,
-    ConnectorRead,
-    EventHubLogin,
-    FileRead,
-    KafkaRead,
-    Secret,
-    SnapshotRead,
-    TableRead,
-)
+from sdp_meta.flows.terms import RUNTIME, SPARK, F, Portable, SecretValue, Term, given
+from sdp_meta.plan.queries import Connection, ConnectorRead, FileRead, KafkaRead, SnapshotRead, TableRead
 from sdp_meta.sql.connectors import connector
-from sdp_meta.sql.names import quote
-
-_LOGIN_MODULE = "kafkashaded.org.apache.kafka.common.security.plain.PlainLoginModule"
-
-
-def reader(spark: SparkSession, *, streaming: bool) -> DataFrameReader | DataStreamReader:
-    return spark.readStream if streaming else spark.read
+from sdp_meta.sql.names import identifier
+from sdp_meta.sql.types import parse_schema
 
 
-def read_files(spark: SparkSession, read: FileRead) -> DataFrame:
-    if not read.streaming:
-        return read_files_once(spark, read)
-    return with_metadata(stream_files(spark, read), read.metadata)
+def reader(source_format: str | None, options: Mapping[str, Any], *, streaming: bool) -> Term:
+    start = SPARK.get("readStream" if streaming else "read")
+    start = start.call("format", source_format) if source_format else start
+    for name, value in options.items():
+        start = start.call("option", name, value)
+    return start
 
 
-def read_table(spark: SparkSession, read: TableRead) -> DataFrame:
-    table_reader = reader(spark, streaming=read.streaming).options(**read.options)
-    return table_reader.format("delta").load(read.path) if read.path else table_reader.table(read.written)
+def read_table(read: TableRead) -> Term:
+    if read.path:
+        return reader("delta", read.options, streaming=read.streaming).call("load", read.path)
+    return reader(None, read.options, streaming=read.streaming).call("table", read.written)
 
 
-def read_topic(spark: SparkSession, read: KafkaRead) -> DataFrame:
-    options = connection_options(spark, read.connection)
-    return with_payload(reader(spark, streaming=read.streaming).format("kafka").options(**options).load(), read.schema)
+def read_topic(read: KafkaRead) -> Term:
+    records = reader("kafka", options_of(read.connection), streaming=read.streaming).call("load")
+    return with_payload(records, read.schema)
 
 
-def with_payload(records: DataFrame, schema: str | None) -> DataFrame:
+def with_payload(records: Term, schema: str | None) -> Term:
     """Kafka's own columns, the parts of the record's time, and, given a schema, its value parsed as JSON."""
-    added = {"date": F.to_date("timestamp"), "hour": F.hour("timestamp"), "minute": F.minute("timestamp")}
-    if schema:
-        added["parsed_records"] = F.from_json(F.col("value").cast("string"), schema)
-    return records.withColumns(added)
+    parts = {"date": "to_date", "hour": "hour", "minute": "minute"}
+    added = {name: F.call(function, "timestamp") for name, function in parts.items()}
+    return records.call("withColumns", added | ({"parsed_records": _parsed("value", schema)} if schema else {}))
 
 
-def read_connector(spark: SparkSession, read: ConnectorRead) -> DataFrame:
-    options = connection_options(spark, read.connection)
-    return as_declared(reader(spark, streaming=read.streaming).format(read.format).options(**options).load(), read)
+def read_connector(read: ConnectorRead) -> Term:
+    return as_declared(reader(read.format, options_of(read.connection), streaming=read.streaming).call("load"), read)
 
 
-def as_declared(rows: DataFrame, read: ConnectorRead) -> DataFrame:
+def as_declared(rows: Term, read: ConnectorRead) -> Term:
     """Few sources take a schema, so it is applied to what they give. A column that one lacks is an error."""
     if read.schema is None:
         return rows
     if payload := connector(read.format).payload:
-        return rows.withColumn("parsed_records", F.from_json(F.col(payload).cast("string"), read.schema))
-    schema = rows.sparkSession.createDataFrame([], read.schema).schema
-    return rows.select(*map(quote, schema.names)).to(schema)
+        return rows.call("withColumn", "parsed_records", _parsed(payload, read.schema))
+    names = (identifier(column.name) for column in parse_schema(read.schema))
+    return rows.call("select", *names).call("to", no_rows(read.schema).get("schema"))
 
 
-def connection_options(spark: SparkSession, connection: Connection) -> dict[str, str]:
-    options = {option: _value_of(spark, secret) for option, secret in connection.secrets.items()}
-    if connection.event_hub:
-        options["kafka.sasl.jaas.config"] = _jaas_config(spark, connection.event_hub)
+def _parsed(column: str, schema: str) -> Term:
+    return F.call("from_json", F.call("col", column).call("cast", "string"), schema)
+
+
+def options_of(connection: Connection) -> dict[str, Any]:
+    options: dict[str, Any] = {name: SecretValue(each.scope, each.key) for name, each in connection.secrets.items()}
+    if hub := connection.event_hub:
+        key = SecretValue(hub.secret.scope, hub.secret.key)
+        options["kafka.sasl.jaas.config"] = Portable("event_hub_login")(hub.namespace, hub.policy, key)
     return options | connection.options
 
 
-def _jaas_config(spark: SparkSession, login: EventHubLogin) -> str:
-    password = (
-        f"Endpoint=sb://{login.namespace}.servicebus.windows.net/;"
-        f"SharedAccessKeyName={login.policy};SharedAccessKey={_value_of(spark, login.secret)}"
+def read_once(read: FileRead) -> Term:
+    more = given(schema=read.schema, rescued_column=read.rescued_column, metadata=read.metadata)
+    return RUNTIME.call("read_files_once", SPARK, path=read.path, options=dict(read.options), **more)
+
+
+def stream_snapshots(read: SnapshotRead) -> Term:
+    arguments = given(
+        path=read.path,
+        format=read.format,
+        options=read.options,
+        schema=read.schema,
+        completion_marker=read.delivery.completion_marker,
+        skips_unreadable=read.skips_unreadable,
     )
-    escaped = password.replace("\\", "\\\\").replace('"', '\\"')
-    return f'{_LOGIN_MODULE} required username="$ConnectionString" password="{escaped}";'
+    return with_references(RUNTIME.call("snapshot_stream", SPARK, **arguments), read.metadata)
 
 
-def _value_of(spark: SparkSession, secret: Secret) -> str:
-    try:
-        from pyspark.dbutils import DBUtils
-    except ImportError:
-        message = f"The secret '{secret.key}' of scope '{secret.scope}' needs dbutils, which open-source Spark lacks."
-        raise FlowError(message) from None
-    return str(DBUtils(spark).secrets.get(secret.scope, secret.key))
+def with_references(rows: Term, columns: Mapping[str, str]) -> Term:
+    """With new columns, each of which refers to another, such as `_metadata.file_name`."""
+    return rows.call("withColumns", {name: F.call("col", each) for name, each in columns.items()}) if columns else rows
 
 
-def stream_snapshots(spark: SparkSession, read: SnapshotRead) -> DataFrame:
-    """Every row of every snapshot file: for a quarantine, a sink, `append` or `upsert`. No marker reaches it."""
-    path = read.path if "*" in read.path or is_folder(spark, read.path) else f"{read.path}*"
-    name, marker = F.col("_metadata.file_name"), read.delivery.completion_marker
-    is_sidecar = name.rlike(SIDECAR) | name.endswith(marker) if marker else name.rlike(SIDECAR)
-
-    def load(options: Mapping[str, str], schema: StructType | None) -> DataFrame:
-        reader = spark.readStream.format("cloudFiles").options(**options)
-        return (reader.schema(schema) if schema else reader).load(path).where(~is_sidecar)
-
-    schema = spark.createDataFrame([], read.schema).schema if read.schema else None
-    rows = stream_rows(load, read.format, _stream_options(read), schema, is_strict=not read.skips_unreadable)
-    return with_metadata(rows, read.metadata)
-
-
-def _stream_options(read: SnapshotRead) -> dict[str, str]:
-    options = dialect_options(read.format, read.options)
-    # Snapshots are read in Spark's own way, which finds the types of JSON but not of CSV.
-    infers_types = options.pop("inferschema", "false" if read.format == "csv" else "true")
-    if read.skips_unreadable:
-        options |= {"ignorecorruptfiles": "true"}
-        options.pop("mode", None)
-    return options | {
-        "cloudFiles.format": read.format,
-        "cloudFiles.inferColumnTypes": infers_types,
-        "cloudFiles.allowOverwrites": "true",
-    }
+def no_rows(ddl: str) -> Term:
+    return SPARK.call("createDataFrame", [], ddl)

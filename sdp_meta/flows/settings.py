@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,22 +15,9 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-@dataclass(frozen=True)
-class SparkSettings:
-    spark: SparkSession
-    given: Mapping[str, str] | None = None
-    """In place of the session's: a task is told the pipeline's settings, and serverless would not let it set them."""
-
-    def raw(self, key: str) -> str | None:
-        if self.given is not None:
-            return self.given.get(key)
-        try:
-            return self.spark.conf.get(key, None)
-        except Exception as error:
-            # Serverless raises this for a key that is not set, in spite of the default.
-            if is_spark_error(error) and "CONFIG_NOT_AVAILABLE" in str(error):
-                return None
-            raise
+class Configuration(ABC):
+    @abstractmethod
+    def raw(self, key: str) -> str | None: ...
 
     def text(self, key: str) -> str | None:
         return (self.raw(key) or "").strip() or None
@@ -52,3 +40,29 @@ class SparkSettings:
             # Serverless can hide spark.databricks.unityCatalog.enabled.
             unity_catalog=catalog.lower() != HIVE_METASTORE,
         )
+
+
+@dataclass(frozen=True)
+class GivenSettings(Configuration):
+    given: Mapping[str, str]
+
+    def raw(self, key: str) -> str | None:
+        return self.given.get(key)
+
+
+@dataclass(frozen=True)
+class SparkSettings(Configuration):
+    spark: SparkSession
+    given: Mapping[str, str] | None = None
+    """In place of the session's: a task is told the pipeline's settings, and serverless would not let it set them."""
+
+    def raw(self, key: str) -> str | None:
+        if self.given is not None:
+            return self.given.get(key)
+        try:
+            return self.spark.conf.get(key, None)
+        except Exception as error:
+            # Serverless raises this for a key that is not set, in spite of the default.
+            if is_spark_error(error) and "CONFIG_NOT_AVAILABLE" in str(error):
+                return None
+            raise

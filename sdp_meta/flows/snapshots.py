@@ -1,7 +1,8 @@
 """A plan's snapshot files as feeds, and where a pipeline gets their versions: the ledger, the files or a callback."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import date, datetime
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -9,25 +10,28 @@ from pyspark.sql import functions as F
 
 from sdp_meta.deliveries import SETTING
 from sdp_meta.deliveries.admitting import time_zone
-from sdp_meta.deliveries.feed import Feed, FeedTarget
+from sdp_meta.deliveries.feed import Feed, FeedTarget, SnapshotRules
 from sdp_meta.deliveries.handover import Handover, Unaided, enforced, failure_if
 from sdp_meta.deliveries.ledger import Account, DeliveryLedger
 from sdp_meta.deliveries.storage import list_files
 from sdp_meta.deliveries.stored import JUDGED_BY, LEDGER, PIPELINE
 from sdp_meta.deliveries.tables import CatalogTables
 from sdp_meta.errors import is_expected, reason
-from sdp_meta.flows.api import FlowError
+from sdp_meta.flows.api import FlowError, UnknownColumnsError
+from sdp_meta.flows.evaluating import Evaluator
+from sdp_meta.flows.feeds import by_action, lowered_feeds
 from sdp_meta.flows.pausing import drops_undeclared, without_paused
 from sdp_meta.flows.settings import SparkSettings
-from sdp_meta.flows.steps import Transform, shaping, snapshot_rules
-from sdp_meta.plan import Plan, Table
-from sdp_meta.plan.datasets import EntryKey, SnapshotFlow
-from sdp_meta.plan.queries import Drop, Enforce, SnapshotRead, Step, Transforms, Where
-from sdp_meta.plan.resets import unprotected
-from sdp_meta.sql.options import is_on, option
+from sdp_meta.flows.steps import Transform
+from sdp_meta.plan import Plan
+from sdp_meta.plan.datasets import EntryKey
+from sdp_meta.plan.delivery import DeliveryTerms
+from sdp_meta.plan.queries import Drop, Enforce, SnapshotRead, Step
+from sdp_meta.plan.resets import lifted
 from sdp_meta.sql.platform_columns import FILE_METADATA_TYPE
-from sdp_meta.sql.widening import PIPELINE_WIDENING, WIDENING
+from sdp_meta.sql.widening import PIPELINE_WIDENING
 
+_VERSION_TYPES = {int: "bigint", date: "date", datetime: "timestamp"}
 SnapshotCallback = Callable[[Any], tuple[DataFrame, Any] | None]
 FileSource = Handover | Unaided
 
@@ -35,61 +39,89 @@ FileSource = Handover | Unaided
 def feeds_of(
     plan: Plan, settings: SparkSettings, custom_transforms: Mapping[EntryKey, Transform] | None = None
 ) -> dict[EntryKey, Feed]:
-    """An entry with no `source_path` has only its callback, and is no feed. Nor is one that is paused."""
-    tables = [table for table in plan.tables if table.feed_name and not table.entry.paused]
-    if not tables:
-        return {}
-    protected = [table.name for table in plan.tables if table.column_masks or table.row_filter]
-    hiding = {plan.tables_by_name[name].entry for name in (*protected, *plan.feeding(protected))}
-    widens = settings.is_on(PIPELINE_WIDENING)
-    return {
-        table.entry.key: _feed(
-            table, (custom_transforms or {}).get(table.entry.key), widens=widens, hides_values=table.entry in hiding
+    lowered, evaluator = lowered_feeds(plan, custom_transforms or {}), Evaluator(settings.spark)
+    return {key: feed_of(settings, **evaluator.value(arguments)) for key, arguments in lowered.items()}
+
+
+def feed_of(settings: SparkSettings, *, table: str, **given: Any) -> Feed:
+    """From the literals that `lowered_feeds` gives."""
+    target = FeedTarget(**{"name": table, "widens": settings.is_on(PIPELINE_WIDENING), **given.pop("target", {})})
+    delivery, rules = delivery_terms(given.pop("delivery", {})), SnapshotRules(**given.pop("rules", {}))
+    return Feed(name=table, target=target, delivery=delivery, rules=rules, **given)
+
+
+def delivery_terms(given: Mapping[str, Any]) -> DeliveryTerms:
+    terms: dict[str, Any] = {key: tuple(each) if isinstance(each, list) else each for key, each in given.items()}
+    return DeliveryTerms(**terms)
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """What one update takes from a feed."""
+
+    spark: SparkSession
+    feed: Feed
+    source: FileSource | None
+    """None if the user's callback takes the place of the files."""
+    judge: str | None
+    """Who judges its versions, if the table has to say so."""
+
+    @classmethod
+    def of(
+        cls,
+        spark: SparkSession,
+        feed: Feed,
+        account: Account | None,
+        *,
+        has_transform: bool = False,
+        has_callback: bool = False,
+    ) -> "Snapshots":
+        has_code, judge = has_transform or has_callback, None
+        if account and (has_code or account.is_left_to_pipeline):
+            judge = PIPELINE if has_code else LEDGER
+        if account and not has_code and (feed.keys or not account.is_left_to_pipeline):
+            _require_the_same_zone(spark, account)
+            return cls(spark, feed, Handover(feed, account), judge)
+        return cls(spark, feed, None if has_callback else Unaided(feed), judge)
+
+    @property
+    def is_undelivered(self) -> bool:
+        has_nothing = self.source is not None and self.source.has_nothing(self.spark)
+        return has_nothing and not CatalogTables(self.spark).exists(self.feed.target.name)
+
+    def versions(self) -> SnapshotCallback:
+        """The source of AUTO CDC FROM SNAPSHOT."""
+        return as_function(self._files)
+
+    def newest(self) -> DataFrame:
+        return newest_rows(self.spark, self._files)
+
+    def version_type(self) -> str:
+        """That of __START_AT."""
+        for kind in self._files.version_types(self.spark):
+            return _VERSION_TYPES[kind]
+        raise UnknownColumnsError(
+            f"__START_AT takes its type from the snapshots' names. Deliver one to {self.feed.path}."
         )
-        for table in tables
-    }
 
+    def properties(self, own: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The table's, with what the tasks admit and finish need in this update."""
+        properties = {**(own or {}), **({JUDGED_BY: self.judge} if self.judge else {})}
+        # Only `admit` starts a rebuild, when told to. The next ordinary one finds a problem, which ends the lifting.
+        account = self.source.account if isinstance(self.source, Handover) else None
+        return lifted(properties) if account and account.is_rebuilding and not account.problem else properties
 
-def _feed(table: Table, custom: Transform | None, *, widens: bool, hides_values: bool) -> Feed:
-    query = table.flows[0].query
-    read, steps = query.read, query.steps
-    assert isinstance(read, SnapshotRead)
-    transform = shaping((s for s in steps if not isinstance(s, Where | Enforce | Drop)), custom)
-    own_widening = option(table.properties, WIDENING)
-    target = FeedTarget(
-        name=table.name,
-        keeps_history=table.scd_type == "2",
-        partition_columns=table.partition_columns,
-        row_filter=table.row_filter,
-        masks=table.column_masks,
-        widens=widens if own_widening is None else is_on(table.properties, WIDENING),
-        maps_columns=(option(table.properties, "delta.columnMapping.mode") or "").lower() in ("name", "id"),
-    )
-    return Feed(
-        name=read.target,
-        target=target,
-        path=read.path,
-        format=read.format,
-        options=read.options,
-        schema=read.schema,
-        keys=read.keys,
-        delivery=read.delivery,
-        rules=snapshot_rules(rule for step in query.each(Enforce) for rule in step.rules),
-        metadata_columns=read.metadata,
-        filters=query.predicates,
-        transform=transform if transform.functions else None,
-        runs_code=any(query.each(Transforms)),
-        unstored=[column for step in query.each(Drop) for column in step.columns],
-        follows_columns=read.follows_columns,
-        hides_values=hides_values,
-    )
+    @property
+    def _files(self) -> FileSource:
+        assert self.source is not None
+        return self.source
 
 
 @dataclass(frozen=True)
 class SnapshotSources:
     plan: Plan
     """What is declared: no paused table, none that has had no delivery yet, and none that waits for those."""
-    of_files: Mapping[EntryKey, FileSource]
+    feeds: Mapping[EntryKey, Snapshots]
     undelivered: Mapping[str, str]
     """The tables that have had none, with their paths."""
     has_ledger: bool
@@ -109,33 +141,21 @@ class SnapshotSources:
         feeds, streams = feeds_of(plan, settings, custom_transforms), snapshot_streams(plan)
         if accounts is None and (feeds or streams) and (ledger := settings.text(SETTING)):
             accounts = DeliveryLedger(tables, ledger).accounts([feed.name for feed in feeds.values()])
-        sources: dict[EntryKey, FileSource] = {}
-        judges = {}
-        for key, feed in feeds.items():
-            account, has_callback = accounts and accounts[feed.name], bool(feed.keys and key in (callbacks or {}))
-            has_code = has_callback or key in (custom_transforms or {})
-            if account and (has_code or account.is_left_to_pipeline):
-                judges[feed.target.name] = PIPELINE if has_code else LEDGER
-            if account and not has_code and (feed.keys or not account.is_left_to_pipeline):
-                _require_the_same_zone(spark, account)
-                sources[key] = Handover(feed, account)
-            elif not has_callback:
-                sources[key] = Unaided(feed)
-        undelivered = {
-            source.feed.target.name: source.feed.path
-            for source in sources.values()
-            if source.has_nothing(spark) and not tables.exists(source.feed.target.name)
+        sources = {
+            key: Snapshots.of(
+                spark,
+                feed,
+                accounts[feed.name] if accounts else None,
+                has_transform=key in (custom_transforms or {}),
+                has_callback=bool(feed.keys and key in (callbacks or {})),
+            )
+            for key, feed in feeds.items()
         }
+        undelivered = {each.feed.target.name: each.feed.path for each in sources.values() if each.is_undelivered}
         for name, read in streams.items():
             if not tables.exists(name) and not list_files(spark, read.path).files:
                 undelivered[name] = read.path
-        # Only `admit` starts a rebuild, when told to. The next ordinary one finds a problem, which ends the lifting.
-        rebuilt = [
-            each.feed.target.name
-            for each in sources.values()
-            if isinstance(each, Handover) and each.account.is_rebuilding and not each.account.problem
-        ]
-        declared = without_paused(unprotected(_marked(plan, judges), rebuilt), settings).without(undelivered)
+        declared = without_paused(plan, settings, tables.exists).without(undelivered)
         if drops_undeclared(plan, settings):
             _refuse_to_lose(tables, plan.tables_by_name.keys() - declared.tables_by_name.keys(), undelivered)
         return cls(declared, sources, undelivered, accounts is not None)
@@ -167,13 +187,6 @@ class OwnCallback:
     steps: Sequence[Step]
     shape: Transform
 
-    @classmethod
-    def of(cls, table: str, callback: SnapshotCallback, flow: SnapshotFlow) -> "OwnCallback":
-        steps = flow.callback_steps or ()
-        return cls(
-            table, callback, flow.keys, steps, shaping((s for s in steps if not isinstance(s, Enforce | Drop)), None)
-        )
-
     def __call__(self, last_version: Any) -> tuple[DataFrame, Any] | None:
         answer = self.next_snapshot(last_version)
         if answer is None:
@@ -183,7 +196,8 @@ class OwnCallback:
         rows = self.shape(answer[0])
         for step in self.steps:
             if isinstance(step, Enforce):
-                rows = enforced(self.table, rows, snapshot_rules(step.rules), self.keys, is_first=last_version is None)
+                rules = SnapshotRules(**by_action(step.rules))
+                rows = enforced(self.table, rows, rules, self.keys, is_first=last_version is None)
             elif isinstance(step, Drop):
                 rows = rows.drop(*step.columns)
         return rows, answer[1]
@@ -234,13 +248,3 @@ def _refuse_to_lose(tables: CatalogTables, left_out: Iterable[str], undelivered:
             f"{name} reads a feed that has had no snapshot yet ({', '.join(undelivered)}), and this pipeline would "
             "drop it if it were left out. Deliver a snapshot first."
         )
-
-
-def _marked(plan: Plan, judges: Mapping[str, str]) -> Plan:
-    tables = (
-        replace(table, properties={**table.properties, JUDGED_BY: judges[table.name]})
-        if table.name in judges
-        else table
-        for table in plan.tables
-    )
-    return replace(plan, tables=tuple(tables)) if judges else plan

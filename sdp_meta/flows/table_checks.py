@@ -16,7 +16,7 @@ from pyspark.sql.types import StructField
 from sdp_meta.changes.values import is_orderable
 from sdp_meta.errors import did_you_mean
 from sdp_meta.flows.api import FlowError
-from sdp_meta.plan.queries import CHECK_NAME, ROWS_WITH_KEY, KeyCheck, Offences, OffenceSummary
+from sdp_meta.plan.queries import CHECK_NAME, ROWS_WITH_KEY, KeyCheck, Offences
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote
 from sdp_meta.variance import VarianceError
@@ -128,13 +128,13 @@ def _field(rows: DataFrame, name: str, table: str) -> StructField:
     return field
 
 
-def offence_summary(read: OffenceSummary, offences: DataFrame) -> DataFrame:
-    """One row: `checks` (the offending keys of each), `breached` and `verdict`."""
-    counts = {f"n{n}": check for n, check in enumerate(read.checks)}
+def offence_summary(offences: DataFrame, table: str, checks: Sequence[KeyCheck]) -> DataFrame:
+    """One row: `checks` (the offending keys of each), `breached` and `verdict`. `table` holds the offences."""
+    counts = {f"n{n}": check for n, check in enumerate(checks)}
     counted = offences.selectExpr(*(f"{_count_of_keys(check)} AS {count}" for count, check in counts.items()))
     breached = f"array_max(array({', '.join(counts)})) > 0"
     breaches = ", ".join(_breach(check, count) for count, check in counts.items())
-    see = sql_string(f"The keys are in {read.offences}.")
+    see = sql_string(f"The keys are in {table}.")
     return counted.selectExpr(
         f"map({', '.join(f'{sql_string(check.name)}, {count}' for count, check in counts.items())}) AS checks",
         f"{breached} AS breached",

@@ -1,6 +1,6 @@
 """Protection against a full refresh, which rebuilds only the history that a source still holds."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from sdp_meta.errors import SdpMetaError, did_you_mean
@@ -36,11 +36,15 @@ def allowing_reset(plan: Plan, names: Iterable[str]) -> Plan:
 
 
 def unprotected(plan: Plan, names: Collection[str]) -> Plan:
-    def lifted(table: Table) -> Table:
-        return replace(table, properties=other_properties(table) | {RESET_ALLOWED: "true"})
-
-    tables = (lifted(table) if table.name in names and is_protected(table) else table for table in plan.tables)
+    tables = (replace(each, properties=lifted(each.properties)) if each.name in names else each for each in plan.tables)
     return replace(plan, tables=tuple(tables)) if names else plan
+
+
+def lifted(properties: Mapping[str, str]) -> dict[str, str]:
+    """With a refresh allowed, if they forbid it."""
+    if (option(properties, RESET_ALLOWED) or "").lower() != "false":
+        return dict(properties)
+    return {key: value for key, value in properties.items() if key.lower() != RESET_ALLOWED} | {RESET_ALLOWED: "true"}
 
 
 def _meant(plan: Plan, name: str) -> list[str]:

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 def contract_of(reference: str, folder: str | None) -> "TableContract":
     from sdp_meta.contracts._table import TableContract
 
-    return TableContract.of(_resolved(reference, folder))
+    return TableContract.of(resolved(reference, folder))
 
 
 def chain_of(references: Iterable[str], folder: str | None, tables: Collection[str] = ()) -> "Chain":
     """`tables` are the first transform's parameters that the entry's inputs feed."""
     from sdp_meta.contracts._chain import Chain
 
-    return Chain([(reference, _resolved(reference, folder)) for reference in references], tables)
+    return Chain([(reference, resolved(reference, folder)) for reference in references], tables)
 
 
 def lacks_package(error: Exception) -> bool:
@@ -29,7 +29,7 @@ def lacks_package(error: Exception) -> bool:
     return isinstance(error, MissingDependency)
 
 
-def _resolved(reference: str, folder: str | None) -> Any:
+def resolved(reference: str, folder: str | None) -> Any:
     """After the installed packages, it looks beside the onboarding file, and then in the working folder."""
     from sdp_meta.contracts._references import resolve
 

@@ -75,7 +75,7 @@ def _counted(read: OffenceSummary, warehouse: Warehouse) -> dict[str, object]:
     """From the keys, since a breach that fails the update leaves the stored summary as it was."""
     from sdp_meta.flows.table_checks import offence_summary
 
-    (summary,) = offence_summary(read, warehouse.read(read.offences)).collect()
+    (summary,) = offence_summary(warehouse.read(read.offences), read.offences, read.checks).collect()
     return summary.asDict()
 
 

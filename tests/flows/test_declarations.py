@@ -9,7 +9,8 @@ from pyspark.pipelines.graph_element_registry import GraphElementRegistry, graph
 
 from sdp_meta.flows.api import FlowError
 from sdp_meta.flows.declaring import declare_plan
-from sdp_meta.flows.reading import connection_options
+from sdp_meta.flows.evaluating import Evaluator
+from sdp_meta.flows.reading import options_of
 from sdp_meta.plan import Naming
 from sdp_meta.validation.loading import load_plan
 from tests.flows.estate import bronze, files, quarantine, silver, table
@@ -112,7 +113,7 @@ def test_a_snapshot_source_works_after_pickling(spark, plan_of, old_dlt, tmp_pat
 
 def test_an_event_hub_is_read_as_kafka_with_its_key_from_a_secret(spark, plan_of, secrets):
     plan = plan_of(bronze("rides", {"source_format": "eventhub", "source_details": EVENT_HUB}))
-    assert connection_options(spark, plan.views[0].query.read.connection) == {
+    assert Evaluator(spark).value(options_of(plan.views[0].query.read.connection)) == {
         "kafka.bootstrap.servers": "hub.servicebus.windows.net:9093",
         "subscribe": "rides",
         "kafka.security.protocol": "SASL_SSL",

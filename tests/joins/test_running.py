@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from sdp_meta.flows.evaluating import Evaluator
 from sdp_meta.flows.queries import Queries
 from sdp_meta.plan import Naming
 from sdp_meta.validation.loading import load_plan
@@ -76,7 +77,7 @@ def test_under_legacy_publishing_the_pipelines_own_tables_are_live():
     sql = "SELECT id FROM STREAM(lab.old.claims) JOIN `policies` p USING (id) JOIN lab.other.claims USING (id)"
     naming = Naming(catalog="lab", schema="old", legacy_publishing=True)
     plan = plan_of(feeds()[0], gold("policies", "SELECT 1 AS id"), gold("t", sql), naming=naming)
-    queries, view = Queries(SimpleNamespace(sql=str), plan, {}, {}, {}), plan.views[-1]
-    assert queries.function(view.query, view.entry.key)() == (
+    rows = Queries(plan).rows(plan.views[-1].query, plan.views[-1].entry.key)
+    assert Evaluator(SimpleNamespace(sql=str)).value(rows) == (
         "SELECT id FROM STREAM(LIVE.claims) JOIN LIVE.policies p USING (id) JOIN lab.other.claims USING (id)"
     )

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sdp_meta.flows.lowering import lower
+from sdp_meta.flows.queries import Queries
 from sdp_meta.local import PipelineError
 from sdp_meta.plan.lineage import lineage
 from sdp_meta.testing import LocalPipeline
@@ -18,7 +19,7 @@ READER = bronze(data_flow_id="2", bronze_table="copy", bronze_reader_options=Non
 
 
 def arguments(entry, name):
-    calls = [call for call in lower(plan_of(entry)) if name in call.arguments]
+    calls = [call for call in lower(Queries(plan_of(entry))) if name in call.arguments]
     return [(call.function, call.arguments["name"], call.arguments[name]) for call in calls]
 
 

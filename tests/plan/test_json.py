@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from sdp_meta.cli import main
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.flows.lowering import lower
+from sdp_meta.flows.queries import Queries
 from sdp_meta.impact.comparing import compare
 from sdp_meta.impact.revision import Revision
 from sdp_meta.plan.json_form import from_json, to_json
@@ -50,7 +51,8 @@ def objects(value):
 def test_every_key_comes_back_and_every_element_has_a_position(base, key, value, _):
     plan = e.plan_of(e.edited(base, {key: value}))
     again = from_json(text := to_json(plan))
-    assert (again, to_json(again), lower(again), lineage(again)) == (plan, text, lower(plan), lineage(plan))
+    assert (again, to_json(again), lineage(again)) == (plan, text, lineage(plan))
+    assert lower(Queries(again)) == lower(Queries(plan))
     assert compare(Revision(plan), Revision(again)).tables == ()
     origins = [each["origin"] for each in objects(json.loads(text)) if isinstance(each.get("origin"), dict)]
     assert all(each["file"] and each["line"] and each["column"] for each in origins)

@@ -76,10 +76,8 @@ def test_a_staged_state_is_protected_and_a_refresh_without_the_tasks_makes_it_ag
     with job.site.warehouse() as warehouse:
         assert "sdp_meta.policy.mask.v" in dict(warehouse.spark.sql(f"SHOW TBLPROPERTIES {staged}").collect())
         warehouse.spark.conf.set("sdp_meta.deliveries", LEDGER)
-        (source,) = SnapshotSources.of(
-            warehouse.spark, load_plan([tmp_path / "feeds.json"]).require()
-        ).of_files.values()
-        rows, version = cloudpickle.loads(cloudpickle.dumps(source))(1)
+        (source,) = SnapshotSources.of(warehouse.spark, load_plan([tmp_path / "feeds.json"]).require()).feeds.values()
+        rows, version = cloudpickle.loads(cloudpickle.dumps(source.versions()))(1)
         assert (rows.count(), version) == (3, 2)
     job.run()
     history = [(1, "a", 1, None), (2, "a", 1, 2), (3, "a", 1, None), (4, "a", 2, None)]
