@@ -14,8 +14,9 @@ from tests.compare.entries import plan_of
 from tests.flows.estate import bronze, files, quarantine, silver, table
 
 COLUMNS = "id bigint comment 'It\\'s', V string, ts date, `a b` struct<`x y`: array<decimal(4,1)> comment 'c'>"
-MASKED = {"column_masks": {"v": "lab.sec.hide"}, "column_comments": {"V": "${text}"}}
+MASKED = {"column_masks": {"v": "lab.sec.hide"}, "column_comments": {"V": "${{text}}"}}
 CDC = {"keys": ["id"], "sequence_by": "ts", "scd_type": 2}
+FEED = {"delta.enableChangeDataFeed": "true"}
 SOURCE = files("a", COLUMNS, options={"cloudFiles.rescuedDataColumn": "rest"})
 MOVED = {"quality_engine": "lakeflow", "data_quality_expectations": {"expect_or_quarantine": {"ok": "id > 0"}}}
 SELECT = ["V", "id AS key", "cast(ts AS TIMESTAMP) AS at", "CAST(id AS decimal(10, 2)) AS amount"]
@@ -31,12 +32,12 @@ def test_a_schema_that_is_written_out_is_sparks(spark):
     more = [{"name": "more", **files("b", "V string, extra map<string, int>")}]
     plan = plan_of(
         [
-            bronze("a", SOURCE, append_flows=more, **MOVED, **quarantine("a"), **MASKED),
+            bronze("a", SOURCE, append_flows=more, table_properties=FEED, **MOVED, **quarantine("a"), **MASKED),
             bronze("b", SOURCE, cdc_apply_changes=CDC | {"except_column_list": ["REST"]}, **MASKED),
             bronze("c", SOURCE, cdc_apply_changes=CDC | {"sequence_by": "id", "column_list": ["v", "id"]}, **MASKED),
-            bronze("d", table("lab.bronze.b", readChangeFeed="true"), **MASKED),
+            bronze("d", table("lab.bronze.a", readChangeFeed="true"), **MASKED),
             silver("e", "a", transformation={"select_exp": SELECT}, **MASKED),
-            silver("f", "b", transformation={"select_exp": ["*", "V AS again"]}, **MASKED),
+            silver("f", "a", transformation={"select_exp": ["*", "V AS again"]}, **MASKED),
         ]
     )
     for each in plan.tables:
