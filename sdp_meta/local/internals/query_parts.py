@@ -1,12 +1,12 @@
 """What Spark's grammar and its analyser say of a statement that is meant only to read."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 
-from sdp_meta.local.internals.calls import is_a, java, leaves_of
+from sdp_meta.local.internals.calls import delta_files, is_a, java, leaves_of, local_path
 from sdp_meta.local.internals.grammar import ParseTree, rule_of
 
 _PLAIN_RELATIONS = ("TableName", "AliasedQuery", "AliasedRelation", "InlineTableDefault2", "TableValuedFunction")
@@ -45,20 +45,20 @@ def built_in_group(spark: SparkSession, function: str) -> str | None:
     return None
 
 
-def origins_of(frame: DataFrame) -> Iterator[str | None]:
+def origins_of(frame: DataFrame) -> Iterator[Path | None]:
     """The paths that it reads, also through views and in subqueries. None stands for a source that is no local file."""
     for leaf in leaves_of(frame._jdf.queryExecution().analyzed()):
         if leaf.nodeName() not in _LEAVES_WITHOUT_FILES:
-            yield from _paths(leaf.relation()) if leaf.nodeName() == "LogicalRelation" else [None]
+            addresses = _addresses(leaf)
+            yield from [None] if addresses is None else map(local_path, addresses)
 
 
-def _paths(relation: Any) -> list[str | None]:
-    if is_a(relation, "DeltaCDFRelation"):
-        uris = [relation.snapshotWithSchemaMode().snapshot().deltaLog().dataPath().toUri().toString()]
-    elif not is_a(relation, "HadoopFsRelation"):
-        return [None]
-    elif is_a(files := relation.location(), "TahoeLogFileIndex"):
-        uris = [files.path().toUri().toString()]
-    else:
-        uris = list(files.inputFiles())
-    return [unquote(uri.removeprefix("file:")) if uri.startswith(("file:", "/")) else None for uri in uris]
+def _addresses(leaf: Any) -> list[str] | None:
+    """Of a Delta table only the folder, since listing its files is a job."""
+    if (files := delta_files(leaf)) is not None:
+        return [files.path().toUri().toString()]
+    if leaf.nodeName() != "LogicalRelation":
+        return None
+    if is_a(relation := leaf.relation(), "DeltaCDFRelation"):
+        return [relation.snapshotWithSchemaMode().snapshot().deltaLog().dataPath().toUri().toString()]
+    return list(relation.inputFiles()) if is_a(relation, "HadoopFsRelation") else None

@@ -21,7 +21,7 @@ from sdp_meta.sql.names import as_short_as, fits, quote, split_name
 from sdp_meta.sql.reader_calls import arguments_of, literal_in
 from sdp_meta.sql.relations import PATH_FORMATS
 
-CheckPath = Callable[[str | Path], object]
+CheckPath = Callable[[Path], object]
 _NO_LOCAL_FILES = "A table or view in this query reads something other than local files. `sdp-meta sql` runs it."
 # The other groups have functions that call Java, or that take a schema from a file or an address.
 _COMPUTING_GROUPS = frozenset(
