@@ -37,6 +37,7 @@ class Lender:
         self._zone, self._locale = java.java.util.TimeZone.getDefault(), java.java.util.Locale.getDefault()
         self._contexts = _scala_object(self._spark, "SparkContext")
         self._door: Any = None
+        self._loader: Any = None
 
     def open(self) -> tuple[int, str]:
         """Make a context, and give the port and the secret of a py4j server that only this one's borrower will know."""
@@ -45,6 +46,7 @@ class Lender:
             conf.setIfMissing(name, str(value))
         context = self._spark.api.java.JavaSparkContext(conf)
         context.setLogLevel("WARN")
+        self._keep_generated_classes(context.sc().env())
         _scala_object(self._spark.sql.kafka010.producer, "InternalKafkaProducerPool").reset()
         consumers = _scala_object(self._spark.sql.kafka010.consumer, "KafkaDataConsumer")
         for pool in ("consumerPool", "fetchedDataPool"):
@@ -55,6 +57,19 @@ class Lender:
         gateway.putObject(_CONTEXT, context)
         self._door.start()
         return self._door.getListeningPort(), self._door.secret()
+
+    def _keep_generated_classes(self, env: Any) -> None:
+        """They are cached by their text and by the executor's class loader, so a new executor gets the last one's."""
+        dispatcher = _field(env.rpcEnv().getClass(), "dispatcher").get(env.rpcEnv())
+        endpoints = _field(dispatcher.getClass(), "endpointRefs").get(dispatcher).keySet().toArray()
+        local = next(each for each in endpoints if each.getClass().getSimpleName() == "LocalEndpoint")
+        state = getattr(local, "org$apache$spark$scheduler$local$LocalEndpoint$$executor")().defaultSessionState()
+        if self._loader is None or len(self._loader.getURLs()):  # A borrower has added a jar.
+            self._loader = state.urlClassLoader()
+        for setter in ("urlClassLoader_$eq", "replClassLoader_$eq"):
+            getattr(state, setter)(self._loader)
+        for user in (env.serializer(), env.serializerManager()):
+            user.setDefaultClassLoader(self._loader)
 
     def cancel_jobs(self) -> None:
         if (context := self._contexts.getActive()).isDefined():

@@ -12,11 +12,11 @@ from pathlib import Path
 from sdp_meta.errors import SdpMetaError
 from sdp_meta.local.installation import cache_folder, java_command
 from sdp_meta.local.jvm import spark_jars
-from sdp_meta.local.resident.identity import START_VARIABLES, identity
+from sdp_meta.local.resident.identity import identity, start_variables
 from sdp_meta.local.resident.wire import FOLDER_VARIABLE, PACKAGE, KeeperLine, private_folder
 
-# The keeper gets these and no others, since any other may be a secret.
-_KEPT_VARIABLES = (*START_VARIABLES, "PATH", "HOME", "TMPDIR", "PYTHONHOME", "SDP_META_CLASS_ARCHIVE")
+# The keeper gets these, the JVM's own and no others, since any other may be a secret.
+_KEPT_VARIABLES = ("PATH", "HOME", "TMPDIR", "PYTHONHOME", "SDP_META_CLASS_ARCHIVE")
 _STOP_SECONDS = 10
 
 
@@ -93,6 +93,7 @@ def _is_listening(keeper: int) -> bool:
 
 def _spawn(folder: Path) -> subprocess.Popen[bytes]:
     environment = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ} | {
+        **start_variables(),
         FOLDER_VARIABLE: str(folder),
         "SDP_META_CACHE": str(cache_folder()),
         "PYTHONPATH": os.pathsep.join([str(PACKAGE.parent), *map(os.path.abspath, _python_path())]),

@@ -10,8 +10,8 @@ from pathlib import Path
 from sdp_meta.local.installation import java_command
 from sdp_meta.local.resident.wire import PACKAGE
 
-START_VARIABLES = (
-    *("SDP_META_MEMORY", "SDP_META_JAVA_OPTIONS", "SDP_META_SPARK_LOG"),
+_START_VARIABLES = (
+    *("SDP_META_MEMORY", "SDP_META_JAVA_OPTIONS"),
     *("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "LD_LIBRARY_PATH"),
     *("TZ", "LANG", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"),
     *("SPARK_SUBMIT_OPTS", "SPARK_DIST_CLASSPATH", "SPARK_LOCAL_DIRS", "SPARK_LOCAL_HOSTNAME", "SPARK_USER"),
@@ -20,6 +20,14 @@ START_VARIABLES = (
 )
 # The keeper runs these, and `jvm.py` holds Spark's settings. In an editable install they change under one version.
 _KEEPERS_CODE = ("__init__.py", "jvm.py", "internals/gateway.py", "internals/lending.py", "resident/*.py")
+
+
+def start_variables() -> dict[str, str]:
+    """Those that Java or Spark reads as it starts."""
+    found = {name: os.environ[name] for name in _START_VARIABLES if name in os.environ}
+    if log := os.environ.get("SDP_META_SPARK_LOG"):
+        found["SDP_META_SPARK_LOG"] = os.path.abspath(log)
+    return found
 
 
 def identity(jars: list[Path]) -> dict[str, str]:
@@ -32,7 +40,7 @@ def identity(jars: list[Path]) -> dict[str, str]:
         "Java": _stamp(Path(java_command())),
         "the time zone": (time.tzname, time.timezone),
         "the umask": _umask(),
-        **{name: os.environ.get(name) for name in START_VARIABLES},
+        **start_variables(),
     }
     return {name: hashlib.sha256(repr(value).encode()).hexdigest() for name, value in parts.items()}
 

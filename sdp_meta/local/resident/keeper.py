@@ -27,9 +27,9 @@ _LOOK_SECONDS = 2
 class Keeper:
     """`state` is starting, ready, busy or cleaning. The clock is the wall's, which also runs while a laptop sleeps."""
 
-    def __init__(self, folder: Path, clock: Callable[[], float] = time.time) -> None:
-        self._folder, self._clock, self._class_path = folder, clock, spark_jars()
-        self._identity = identity(self._class_path)
+    def __init__(self, jars: list[Path], clock: Callable[[], float] = time.time) -> None:
+        self._class_path, self._clock = jars, clock
+        self._identity = identity(jars)
         self._changed = threading.Condition()
         self._arrivals: queue.SimpleQueue[KeeperLine] = queue.SimpleQueue()
         self._kept: KeptJvm | None = None
@@ -45,7 +45,7 @@ class Keeper:
         threading.Thread(target=self._answer_all, args=(listener,), daemon=True).start()
         try:
             jvm = self._new_jvm()
-            while (line := self._next_borrower(jvm)) is not None:
+            while (line := self.next_borrower(jvm)) is not None:
                 with line:
                     jvm.check()
                     self._uses += 1
@@ -73,7 +73,7 @@ class Keeper:
         self._warmer = None
         return jvm
 
-    def _next_borrower(self, jvm: KeptJvm) -> KeeperLine | None:
+    def next_borrower(self, jvm: KeptJvm) -> KeeperLine | None:
         self._become("ready")
         while self._clock() - self._idle_since < IDLE_SECONDS:
             with suppress(queue.Empty):
@@ -196,7 +196,7 @@ def main() -> None:
             return
         os.truncate(folder / "log", 0)
         try:
-            keeper = Keeper(folder)
+            keeper = Keeper(spark_jars())
             (folder / "socket").unlink(missing_ok=True)
             listener.bind(str(folder / "socket"))
             listener.listen(socket.SOMAXCONN)
