@@ -1,4 +1,4 @@
-"""Clients, JVMs and keepers that end badly. Each test leaves one that is running or none, and the next starts from it."""
+"""Clients, JVMs and keepers that end badly."""
 
 import fcntl
 import os

@@ -59,7 +59,7 @@ import transform
 root = spark.sparkContext
 in_worker = F.udf(lambda: json.dumps([transform.VALUE, os.getcwd(), open("rows.csv").read(), *map(os.getenv, "AB")]))
 print(json.dumps({
-    "settings": [spark.conf.get(f"spark.{name}", None) for name in ("sql.session.timeZone", "sql.ansi.enabled", "left")],
+    "settings": [spark.conf.get(f"spark.{key}", None) for key in ("sql.session.timeZone", "sql.ansi.enabled", "left")],
     "hadoop": [root._jsc.hadoopConfiguration().get(name) for name in ("left", "fs.file.impl")],
     "names of settings": sorted(spark.conf.getAll),
     "local property": root.getLocalProperty("left"),
