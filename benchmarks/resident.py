@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.measuring import Figure, race
+from benchmarks.measuring import REPEATS, Figure
 
 USES = 200
 # Each use leaves a view, cached rows and a generated class for the keeper to clear away.
@@ -57,7 +57,7 @@ class Project:
             rows = f"customer_id,email,tier,changed_at\n{day},a@example.com,plus,2025-02-{day}T08:00:00Z\n"
             (self._folder / f"sample_data/customers/{day}.csv").write_text(rows)
         taken, said = self.command("run")
-        return taken, [line for line in said.splitlines() if line.startswith("main.")]
+        return taken, [line.split() for line in said.splitlines() if line.startswith("main.") and "gold" not in line]
 
     def status(self) -> dict[str, int]:
         while (found := json.loads(self.command("spark", "status", "--format", "json")[1]))["state"] != "ready":
@@ -67,10 +67,10 @@ class Project:
 
 WORK: dict[str, tuple[Callable[[Project], tuple[float, object]], int]] = {
     "`pytest`, one scenario": (Project.pytest, 4),
-    "`run`, one new file": (partial(Project.run, new_file=True), 4),
     "`run`, nothing new": (partial(Project.run, new_file=False), 6),
     "`sql`": (lambda project: project.command("sql", SQL), 6),
-    "`show TABLE`": (lambda project: project.command("show", "customer_changes", "--limit", "1000"), 6),
+    "`show TABLE`": (lambda project: project.command("show", "customers"), 6),
+    "`run`, one new file": (partial(Project.run, new_file=True), 4),
 }
 
 
@@ -105,14 +105,15 @@ def resident() -> Iterator[Figure | str]:
             warm.command("run")
             for name, (work, target) in WORK.items():
                 uses = warm.status()["uses"]
-                times = race({"warm": partial(work, warm), "cold": partial(_once_idle, warm, work, cold)})
-                assert warm.status()["uses"] > uses
-                yield Figure(f"Resident Spark, {name}", times["warm"], "cold", times["cold"], at_least=target)
+                theirs, expected = work(cold)  # Once, for the case's time limit.
+                times, results = zip(*(_when_ready(warm, work) for _ in range(REPEATS)), strict=True)
+                assert (results, warm.status()["uses"]) == ((expected,) * REPEATS, uses + REPEATS), results
+                yield Figure(f"Resident Spark, {name}", median(times), "cold", theirs, at_least=target)
             yield _memory(warm)
         finally:
             warm.command("spark", "stop")
 
 
-def _once_idle(warm: Project, work: Callable[[Project], tuple[float, object]], cold: Project) -> tuple[float, object]:
-    warm.status()  # The keeper's clean-up would take a core from the other side.
-    return work(cold)
+def _when_ready(warm: Project, work: Callable[[Project], tuple[float, object]]) -> tuple[float, object]:
+    warm.status()  # The clean-up after a use is over before a person has typed the next command.
+    return work(warm)

@@ -102,8 +102,15 @@ def _spawn(folder: Path) -> subprocess.Popen[bytes]:
         environment["JAVA_HOME"] = str(Path(java_command()).absolute().parents[1])
     command = [sys.executable, "-m", "sdp_meta.local.resident.keeper"]
     with (folder / "log").open("ab") as log:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        return subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)
+        return subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
 
 
 def _python_path() -> list[str]:
