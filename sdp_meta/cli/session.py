@@ -105,13 +105,16 @@ def records_of(
 
 def print_rows(rows: "DataFrame", *, limit: int, output_format: str) -> None:
     """Spark makes the text, so times are in UTC and not in this machine's zone."""
+    from sdp_meta.local.tuning import WITH_SMALL_READS, temporary_settings
+
     names = rows.columns
-    if output_format == "json":
-        texts: list[Any] = json_rows(rows, limit + 1)
-        click.echo("[" + ",\n ".join(texts[:limit]) + "]")
-    else:
-        numbered = rows.toDF(*(f"c{position}" for position in range(len(names))))
-        texts = numbered.select([numbered[name].cast("string") for name in numbered.columns]).take(limit + 1)
-        print_table(names, texts[:limit])
+    with temporary_settings(rows.sparkSession, WITH_SMALL_READS):
+        if output_format == "json":
+            texts: list[Any] = json_rows(rows, limit + 1)
+            click.echo("[" + ",\n ".join(texts[:limit]) + "]")
+        else:
+            numbered = rows.toDF(*(f"c{position}" for position in range(len(names))))
+            texts = numbered.select([numbered[name].cast("string") for name in numbered.columns]).take(limit + 1)
+            print_table(names, texts[:limit])
     if len(texts) > limit:
         click.echo(f"Only the first {limit:,} rows are shown. --limit shows more.", err=True)

@@ -63,7 +63,7 @@ print(json.dumps({
     "hadoop": [root._jsc.hadoopConfiguration().get(name) for name in ("left", "fs.file.impl")],
     "names of settings": sorted(spark.conf.getAll),
     "local property": root.getLocalProperty("left"),
-    "log level": java.org.apache.spark.util.Utils.getLogLevel(),
+    "logs only errors": java.org.apache.spark.util.Utils.getLogLevel() == "ERROR",
     "zone": java.java.util.TimeZone.getDefault().getID(),
     "added files": [root.listFiles, os.listdir(SparkFiles.getRootDirectory())],
     "added jars": len(root._jsc.sc().env().serializer().defaultClassLoader().get().getURLs()),
