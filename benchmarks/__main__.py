@@ -11,6 +11,7 @@ ROOT = Path(__file__).parent.parent
 PEERS = ROOT / ".bench" / "peers"
 CASES = {
     "validate": "validation",
+    "validate_watch": "validation",
     "joins": "joins",
     "cold": "local_loop",
     "resident": "resident",
@@ -35,6 +36,7 @@ def peers_python() -> Path:
         install = [*uv, "pip", "install", "--compile-bytecode", "--python", str(python)]
         subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, str(PEERS)], check=True)
         subprocess.run([*install, "-e", f"{ROOT}[local]", "pyspark[pipelines]", "datacompy==1.1.0"], check=True)
+        subprocess.run([*install, "pytest"], check=True)
         # It pins an older Spark, and both sides must run on the same one.
         subprocess.run([*install, "--no-deps", "sparksneeze==0.1.4"], check=True)
         done.touch()

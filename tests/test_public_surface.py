@@ -14,7 +14,7 @@ import click
 from sdp_meta.cli import main
 
 COMPAT = (".compat", ".compat.dataflow_pipeline", ".compat.dataflow_spec", ".compat.onboard_dataflowspec")
-MODULES = ("", *COMPAT, ".contracts", ".migrations", ".strategies", ".testing", ".variance")
+MODULES = ("", *COMPAT, ".contracts", ".flows.runtime", ".migrations", ".strategies", ".testing", ".variance")
 OPERATORS = {
     f"__{name}__" for name in ("call", "enter", "getitem", "iter", "len", "lshift", "rshift", "rlshift", "rrshift")
 }
