@@ -19,7 +19,7 @@ from sdp_meta.export.literals import Hole, one_line
 from sdp_meta.flows import terms
 from sdp_meta.flows.api import FlowError
 from sdp_meta.flows.lowering import Call
-from sdp_meta.flows.terms import RUNTIME, SPARK, Access, ByTerm, Chained, Deferred, Imported, Shared, Term, last_name
+from sdp_meta.flows.terms import RUNTIME, SPARK, Access, Chained, Deferred, Imported, Shared, Term, last_name
 from sdp_meta.plan import Table
 
 _DP = Imported("pyspark", "pipelines", "dp")
@@ -52,7 +52,7 @@ class _Printer:
     def __init__(self, taken: set[str], dictionaries: list[Shared]) -> None:
         self._taken, self._shared_rules = taken | _RESERVED, dictionaries
         self._imports: set[Import] = set()
-        self._copies, self._names = Copies(), ByTerm[str]()
+        self._copies, self._names = Copies(), list[tuple[Term, str]]()
         self._session: dict[str, str] = {}
         self._blocks: list[str] = []
         self.dictionaries: list[Shared] = []
@@ -148,7 +148,7 @@ class _Printer:
             case terms.UserCode():
                 return self._imported(term.reference)
             case Shared() | Deferred():
-                return found[0] if (found := self._names.find(term)) else self._defined(term)
+                return next((name for known, name in self._names if known == term), None) or self._defined(term)
         raise FlowError(f"{term!r} cannot be written as code.")
 
     def _provided(self, name: str, value: Term) -> str:
@@ -166,7 +166,8 @@ class _Printer:
         return self.users[module, name] + dot + rest
 
     def _defined(self, term: Shared | Deferred) -> str:
-        name = self._names.add(term, self._name(term.name))
+        name = self._name(term.name)
+        self._names.append((term, name))
         if isinstance(term, Deferred):
             lines = self._function(name, f"rows: {self._code(_DATA_FRAME)}" if term.takes_rows else "", term.body)
         else:

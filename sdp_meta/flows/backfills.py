@@ -17,6 +17,7 @@ from sdp_meta.sql.options import option
 class Backfills:
     def __init__(self, queries: Queries, frames: EmptyFrames) -> None:
         self._queries, self._frames, self._plan = queries, frames, queries.plan
+        self._backfills: dict[int, Shared] = {}
         readers = [(target, flow) for target in self._plan.targets for flow in target.flows]
         # By identity: the views and flows of one source share its read.
         self._names = {id(self._source(flow.query)): flow.name for _, flow in reversed(readers) if flow.runs_once}
@@ -53,7 +54,8 @@ class Backfills:
             whole = replace(source, streaming=False, options={}) if isinstance(source, TableRead) else source
             read = Deferred(f"{last_name(flow)}_source", self._queries.read(whole, entry))
             place = {"table" if isinstance(source, TableRead) else "source": read}
-        return Shared(f"{last_name(flow)}_backfill", RUNTIME.call("Backfill", SPARK, flow=flow, **place))
+        made = Shared(f"{last_name(flow)}_backfill", RUNTIME.call("Backfill", SPARK, flow=flow, **place))
+        return self._backfills.setdefault(id(source), made)
 
     def _source(self, query: Query) -> Read:
         return self._plan.without_views(query).read

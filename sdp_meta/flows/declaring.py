@@ -40,8 +40,8 @@ def declare_plan(
         taken = {name: value for name, value in WAITING.items() if api.takes("materialized_view", name)}
         api.call("materialized_view", **taken)(evaluator.function(WAITING_ROWS))
     queries = Queries(plan, transforms, callbacks)
-    for key in queries.feeds:  # They have been looked at, with the caller's accounts and code.
-        evaluator.know(queries.snapshots(key), sources.feeds[key])
+    for key, feed in queries.feeds.items():  # They have been looked at, with the caller's accounts and code.
+        evaluator.know(feed, sources.feeds[key])
     datasets: list[View | Table] = [*plan.views, *plan.tables]
     for dataset in datasets if api.is_open_source else ():
         with blamed_on(dataset):

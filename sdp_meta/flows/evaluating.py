@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from sdp_meta.flows import terms
 from sdp_meta.flows.api import FlowError
-from sdp_meta.flows.terms import ROWS, SPARK, Access, ByTerm, Chained, Shared, Term
+from sdp_meta.flows.terms import ROWS, SPARK, Access, Chained, Shared, Term
 from sdp_meta.plan.user_code import resolved
 
 if TYPE_CHECKING:
@@ -35,10 +35,11 @@ class _BoundFunction:
 
 class Evaluator:
     def __init__(self, spark: SparkSession) -> None:
-        self._spark, self._shared = spark, ByTerm[Any]()
+        self._spark = spark
+        self._shared: dict[int, tuple[Shared, Any]] = {}  # By identity. The term is kept so that its id stays its own.
 
     def know(self, term: Shared, value: Any) -> None:
-        self._shared.add(term, value)
+        self._shared[id(term)] = term, value
 
     def value(self, term: Any) -> Any:
         return _value(self._bound(term), None)
@@ -75,9 +76,9 @@ class Evaluator:
     def _at_once(self, term: Term) -> Any:
         match term:
             case Shared():
-                return (
-                    found[0] if (found := self._shared.find(term)) else self._shared.add(term, self.value(term.value))
-                )
+                if id(term) not in self._shared:
+                    self.know(term, self.value(term.value))
+                return self._shared[id(term)][1]
             case terms.Deferred():
                 return _BoundFunction(self._bound(term.body))
             case terms.Joined():

@@ -41,8 +41,11 @@ class Queries:
     snapshot_callbacks: Mapping[EntryKey, Callable[[Any], Any]] = field(default_factory=dict)
 
     @cached_property
-    def feeds(self) -> dict[EntryKey, dict[str, Any]]:
-        return lowered_feeds(self.plan, self.custom_transforms)
+    def feeds(self) -> dict[EntryKey, Shared]:
+        return {
+            entry: Shared(f"{last_name(feed['table'])}_snapshots", RUNTIME.call("snapshots", SPARK, **feed))
+            for entry, feed in lowered_feeds(self.plan, self.custom_transforms).items()
+        }
 
     def rows(self, query: Query, entry: EntryKey) -> Term:
         read = query.read
@@ -51,9 +54,9 @@ class Queries:
         return shaped(self.read(read, entry), query.steps, self.custom_transforms.get(entry), self._table)
 
     def snapshots(self, entry: EntryKey) -> Shared:
-        if (feed := self.feeds.get(entry)) is None:
+        if entry not in self.feeds:
             raise FlowError("Its snapshots have neither a source_path nor a snapshot callback.")
-        return Shared(f"{last_name(feed['table'])}_snapshots", RUNTIME.call("snapshots", SPARK, **feed))
+        return self.feeds[entry]
 
     def snapshot_source(self, table: Table, flow: SnapshotFlow) -> str | Term:
         """The name of the view that holds the snapshot, or the function that gives each version."""

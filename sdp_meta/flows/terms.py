@@ -6,9 +6,7 @@ and can then only be evaluated.
 """
 
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
-from typing import Any, Generic, TypeVar
-
-_V = TypeVar("_V")
+from typing import Any
 
 
 class Term:
@@ -114,20 +112,6 @@ class Joined(Term):
 SPARK, ROWS = Provided("spark"), Provided("rows")
 F = Imported("pyspark.sql", "functions", "F")
 RUNTIME = Imported("sdp_meta.flows", "runtime")
-
-
-class ByTerm(Generic[_V]):
-    """Terms hold lists and so have no hash. Those with a name are looked up by it."""
-
-    def __init__(self) -> None:
-        self._items: dict[str, list[tuple[Term, _V]]] = {}
-
-    def find(self, term: Shared | Deferred) -> list[_V]:
-        return [value for known, value in self._items.get(term.name, ()) if known is term or known == term]
-
-    def add(self, term: Shared | Deferred, value: _V) -> _V:
-        self._items.setdefault(term.name, []).append((term, value))
-        return value
 
 
 def joined(text: str, pieces: dict[str, Shared]) -> str | Term:

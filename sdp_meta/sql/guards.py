@@ -25,7 +25,7 @@ def stop_if(fault: str, message: str) -> str:
 
 
 def stop_if_column(fault: Column, message: Column) -> Column:
-    """`stop_if`, for columns."""
+    """A column that is true, or else fails the query. A NULL `fault` is no fault."""
     from pyspark.sql import functions as F
 
     backstop = F.to_number(F.concat_ws(" ", F.lit("Refused:"), message), F.lit("9")) == 0

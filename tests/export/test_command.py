@@ -114,6 +114,17 @@ def test_no_file_hides_a_module_of_the_users(export, monkeypatch):
     assert path == "all/bronze/bronze_a-entry.py" and b"from bronze_a import doubled\n" in text
 
 
+def test_a_module_that_no_import_statement_can_name_is_refused_until_it_is_renamed(export, monkeypatch):
+    def entry(module):
+        Path(f"{module}.py").write_text((ROOT / "tests/export/user_code.py").read_text())
+        return [bronze("a", files("a", "id int, ts int"), transforms=[f"{module}:doubled"])]
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert "cannot import lambda:doubled, since a part of it is a keyword" in export(entry("lambda"), status=1).stderr
+    export(entry("lambdas"))
+    del sys.modules["lambda"], sys.modules["lambdas"]
+
+
 @pytest.mark.parametrize(
     ("keys", "flags", "message"),
     [

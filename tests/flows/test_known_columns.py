@@ -29,7 +29,7 @@ def schema_of(spark, plan, table):
 
 
 def test_a_schema_that_is_written_out_is_sparks(spark):
-    more = [{"name": "more", **files("b", "V string, extra map<string, int>")}]
+    more = [{"name": "more", **files("b", "V string, id bigint comment 'It\\'s', extra map<string, int>")}]
     plan = plan_of(
         [
             bronze("a", SOURCE, append_flows=more, table_properties=FEED, **MOVED, **quarantine("a"), **MASKED),
