@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from sdp_meta.local.internals.calls import (
@@ -34,6 +36,8 @@ _UNKNOWABLE = ("CURRENT_LIKE", "PYTHON_UDF", "SCALA_UDF", "VARIABLE_REFERENCE")
 _UNREPEATABLE = (".AesEncrypt", ".ScriptTransformation", ".PythonUDTF", ".PythonUDAF")
 _NAMES_A_FILE = re.compile("rowValidationXSDPath|avroSchemaUrl", re.IGNORECASE)
 """Options with which a reader opens a file that the plan does not list."""
+# In characters, as printed. The JSON of a longer one may take more time than the query.
+_LONGEST_PLAN = 30_000
 _WITHOUT_INPUT = ("OneRowRelation", "Range", "CTERelationRef", "UnionLoopRef")
 # What names a thing that an id, or the plan below it, already tells.
 _ONLY_NAMES = {"qualifier", "catalogTable", "desc", "dataframeId"}
@@ -73,7 +77,7 @@ def outline(frame: DataFrame, printing: SparkSession) -> str:
 
 
 def described(frame: DataFrame, printing: SparkSession, *, built_since: int) -> DescribedQuery | None:
-    """None if it reads the clock, is random, runs a user's code, or reads anything but local files and tables.
+    """None if it is huge, reads the clock, is random, runs a user's code, or reads more than local files and tables.
 
     A plan does not show the ANSI mode in which each part was built. So it is also None if a part is older than the
     expression id `built_since`, from when on the caller knows the settings.
@@ -81,11 +85,12 @@ def described(frame: DataFrame, printing: SparkSession, *, built_since: int) -> 
     query = DescribedQuery([], [], [])
     try:
         with _active(printing):
-            plan = frame._jdf.queryExecution().analyzed()
+            plan = _with_own_cte_ids(frame._jdf.queryExecution().analyzed())
+            if len(plan.treeString()) > _LONGEST_PLAN:
+                return None
             _require_repeatable(plan)
             for leaf in leaves_of(plan):
                 _add_input(query, leaf)
-            plan = _with_own_cte_ids(plan)
             query.text.append(_Renumbering(built_since).of(plan.toJSON()))
             query.text.append(_OUR_NUMBERS.sub("", plan.canonicalized().treeString()))
             query.text.extend(_MADE_UP.sub("", text) for part in plans_in(plan) for text in _expression_trees(part))
@@ -93,7 +98,7 @@ def described(frame: DataFrame, printing: SparkSession, *, built_since: int) -> 
             times = java_class(_CATALYST + "util.DateTimeUtils")
             zone = frame.sparkSession._jsparkSession.sessionState().conf().sessionLocalTimeZone()
             query.text.append(times.currentDate(times.getZoneId(zone)))
-    except _Unknowable:
+    except (_Unknowable, Py4JError, PySparkException):  # Not every plan has JSON. A real fault shows when it runs.
         return None
     return None if _NAMES_A_FILE.search(json.dumps(query.text)) else query
 
@@ -116,10 +121,10 @@ def _with_own_cte_ids(plan: Any) -> Any:
 
 def _expression_trees(plan: Any) -> Iterator[str]:
     """A line for each expression. In the plan's own text, a call of a SQL function hides its body."""
-    if not (expressions := plan.expressions()).isEmpty():
-        yield java_class(_CATALYST + "expressions.CreateArray")(expressions, False).treeString()
-    for child in items_of(plan.children()):
-        yield from _expression_trees(child)
+    together, nodes = java_class(_CATALYST + "expressions.CreateArray"), [plan]
+    while nodes:
+        yield together((node := nodes.pop()).expressions(), False).treeString()
+        nodes += items_of(node.children())
 
 
 def _require_repeatable(plan: Any) -> None:
