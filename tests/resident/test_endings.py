@@ -11,10 +11,10 @@ from tests.resident.residents import PRELUDE, is_running, own_resident
 
 pytestmark = pytest.mark.slow
 
-# Its task sleeps on when the job is cancelled.
-STUBBORN = """
-import signal, threading, time
+SLEEPER = """
+import threading, time
 with Warehouse("warehouse") as warehouse:
+    warehouse.spark.conf.set("spark.sql.execution.interruptOnCancel", os.environ["CAN_BE_CANCELLED"])
     query = warehouse.spark.sql("SELECT reflect('java.lang.Thread', 'sleep', 600000L + id) FROM range(1)")
     threading.Thread(target=query.collect, daemon=True).start()
     while not spark._jsc.sc().statusTracker().getExecutorInfos()[0].numRunningTasks():
@@ -36,9 +36,17 @@ def resident(shared):
     return shared
 
 
+def test_ctrl_c_cancels_a_query_and_keeps_the_jvm(resident, tmp_path):
+    client = resident.popen("-c", PRELUDE + SLEEPER, cwd=tmp_path, CAN_BE_CANCELLED="true")
+    jvm, _ = int(client.stdout.readline()), client.stdout.readline()
+    client.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in client.communicate()[1]
+    assert resident.until("ready")["jvm_pid"] == jvm
+
+
 @pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGINT], ids=["killed", "Ctrl-C"])
 def test_a_client_takes_its_queries_with_it_before_the_lock_is_free(resident, tmp_path, sign):
-    client = resident.popen("-c", PRELUDE + STUBBORN, cwd=tmp_path)
+    client = resident.popen("-c", PRELUDE + SLEEPER, cwd=tmp_path, CAN_BE_CANCELLED="false")
     jvm, lock = int(client.stdout.readline()), client.stdout.readline().strip()
     status = resident.status()
     assert status["jvm_pid"] == jvm
@@ -86,5 +94,5 @@ def test_a_hung_keeper_is_named_and_stop_ends_it(shared):
 
 def test_a_jvm_that_cannot_start_says_why(shared):
     shared.spark("stop")
-    assert "NoSuchOption" in shared.spark("start", exits=1, SDP_META_JAVA_OPTIONS="-XX:+NoSuchOption")
+    assert "lots" in shared.spark("start", exits=1, SDP_META_MEMORY="lots")
     assert shared.status()["state"] == "stopped"
