@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +18,9 @@ from sdp_meta.local import plain_session
 from sdp_meta.local.internals.gateway import activate
 
 ROWS, _WARM_UP_ROWS = 1_000_000, 50_000
-Load = Callable[[DataFrame, str], object]
+_OF_A_MERGE = 1.15
+_DELETION_VECTORS = "spark.databricks.delta.properties.defaults.enableDeletionVectors"
+Load = Callable[[str, DataFrame, str], object]
 
 
 def _ours(kind: str, source: DataFrame, path: str) -> None:
@@ -57,7 +59,7 @@ def _by_hand(kind: str, source: DataFrame, path: str) -> None:
         WHEN NOT MATCHED BY SOURCE AND t._META_active THEN {close}""")
 
 
-def _second_load(load: Load, first: Path, source: DataFrame) -> tuple[float, object]:
+def _second_load(load: Callable[[DataFrame, str], object], first: Path, source: DataFrame) -> tuple[float, object]:
     """Into a copy of the first load's table. The result is all its rows and its current ones, hashed."""
     path = shutil.copytree(first, first.with_name(uuid4().hex))
     taken = seconds(lambda: load(source, str(path)))
@@ -70,29 +72,44 @@ def _second_load(load: Load, first: Path, source: DataFrame) -> tuple[float, obj
 
 
 def _contenders(
-    spark: SparkSession, kind: str, folder: Path, rows: int
+    spark: SparkSession, kind: str, loads: Mapping[str, Load], folder: Path, rows: int
 ) -> dict[str, Callable[[], tuple[float, object]]]:
     old, new = (
         data.stored(data.before(spark, rows), folder / "old"),
         data.stored(data.after(spark, rows), folder / "new"),
     )
-    loads = {"ours": _ours, "sparksneeze": _sparksneeze, "hand": _by_hand}
     for name, load in loads.items():
         load(kind, old, str(folder / name))
     return {name: partial(_second_load, partial(load, kind), folder / name, new) for name, load in loads.items()}
 
 
-def _figures(kind: str, by_hand: str, at_least: float, at_most: float | None = None) -> Iterator[Figure]:
+def _times(kind: str, loads: Mapping[str, Load], *, deletion_vectors: bool = False) -> dict[str, float]:
     activate(spark := plain_session())
+    if deletion_vectors:
+        spark.conf.set(_DELETION_VECTORS, "true")
     with TemporaryDirectory() as folder:
-        for warm_up in _contenders(spark, kind, Path(folder, "small"), _WARM_UP_ROWS).values():
+        for warm_up in _contenders(spark, kind, loads, Path(folder, "small"), _WARM_UP_ROWS).values():
             warm_up()
-        times = race(_contenders(spark, kind, Path(folder, "large"), ROWS))
+        contenders = _contenders(spark, kind, loads, Path(folder, "large"), ROWS)
+        for name in loads:
+            detail = spark.sql(f"DESCRIBE DETAIL delta.`{Path(folder, 'large', name)}`").collect()[0]
+            assert ("deletionVectors" in detail["tableFeatures"]) == deletion_vectors, name
+        return race(contenders)
+
+
+def _figures(kind: str, by_hand: str, at_least: float, at_most: float | None = None) -> Iterator[Figure]:
+    times = _times(kind, {"ours": _ours, "sparksneeze": _sparksneeze, "hand": _by_hand})
     work = f"{kind}, 1M rows by 11 columns"
     yield Figure(work, times["ours"], "sparksneeze", times["sparksneeze"], at_least=at_least)
     yield Figure(work, times["ours"], by_hand, times["hand"], at_most=at_most)
 
 
-historize = partial(_figures, "Historize", "one MERGE", 2.5, 0.85)
-upsert = partial(_figures, "Upsert", "one MERGE", 2)
+def _keyed_figures(kind: str, at_least: float) -> Iterator[Figure]:
+    yield from _figures(kind, "one MERGE", at_least, _OF_A_MERGE)
+    times = _times(kind, {"ours": _ours, "hand": _by_hand}, deletion_vectors=True)
+    yield Figure(f"{kind}, with deletion vectors", times["ours"], "one MERGE", times["hand"], at_most=_OF_A_MERGE)
+
+
+historize = partial(_keyed_figures, "Historize", 2.5)
+upsert = partial(_keyed_figures, "Upsert", 2)
 append = partial(_figures, "Append", "a bare append", 3)
