@@ -88,7 +88,7 @@ def _memory(project: Project) -> str:
     (heap, resident), (last_heap, last_resident) = (
         map(median, zip(*part, strict=True)) for part in (samples[:quarter], samples[-quarter:])
     )
-    growth = last_resident / resident  # The heap also holds Spark's cache of generated classes, up to 1,000 of them.
+    growth = max(last_heap / heap, last_resident / resident)
     return (
         f"| Resident Spark, memory at the end of {USES} uses | {last_resident:.0f} MB, {last_heap:.0f} MB of heap "
         f"| at their start: {resident:.0f} MB, {heap:.0f} MB | {growth:.2f} of it | at most 1.1 "
