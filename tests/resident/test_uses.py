@@ -1,6 +1,7 @@
 """One resident Spark, and what its uses can see of each other."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -168,7 +169,7 @@ def test_the_manuals_commands_use_it_and_stop_leaves_nothing(resident, tmp_path)
     resident.python("-m", "sdp_meta", "init", "shop", cwd=tmp_path)
     before = resident.until("ready")
     for line in code_blocks("resident.md", "sh")[0].splitlines():
-        program, *words = line.partition("#")[0].split()
+        program, *words = shlex.split(line, comments=True)
         said = resident.python("-m", program.replace("-", "_"), *words, cwd=tmp_path / "shop")
         if words == ["spark", "status"]:
             assert f"used {before['uses'] + 3} time(s)" in said
