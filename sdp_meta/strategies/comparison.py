@@ -71,7 +71,7 @@ class KeyDifferences:
         return self.delivered - self.new - self.changed
 
 
-class Comparison:
+class KeyComparison:
     def __init__(self, batch: Batch, stored: DataFrame, columns: Sequence[StructField]) -> None:
         self._batch, self._keys = batch, _key_aliases(batch)
         self._is_snapshot = isinstance(batch.strategy, Historize)

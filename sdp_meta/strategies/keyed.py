@@ -16,7 +16,7 @@ from pyspark.sql.types import DataType, StructField, StructType
 from sdp_meta.sql.literals import sql_string
 from sdp_meta.sql.names import quote
 from sdp_meta.strategies.batch import Batch
-from sdp_meta.strategies.comparison import FEW_KEYS, IS_GONE, Comparison, KeyDifferences
+from sdp_meta.strategies.comparison import FEW_KEYS, IS_GONE, KeyComparison, KeyDifferences
 from sdp_meta.strategies.definitions import Historize, LoadError, LoadResult, timestamp_sql
 from sdp_meta.strategies.nesting import paired, parts
 from sdp_meta.strategies.protection import refuse_another_key, refuse_repairing, refuse_shrinking
@@ -98,7 +98,7 @@ def upsert(batch: Batch, target: DeltaTarget, stored: DataFrame, source: StructT
 
     delivered = _delivered(batch.values, source)
     assignments = {column.name: value_of(column.name) for column in delivered} | batch.stamps(value_of)
-    comparison = Comparison(batch, stored, delivered)
+    comparison = KeyComparison(batch, stored, delivered)
     found = comparison.differences()
     changes = comparison.differing_rows(found).withColumns({_UPDATES: F.lit(True), _INSERTS: F.lit(True)})
     Changeset(batch, changes, found.differing, assignments).commit(target, stored)
@@ -131,7 +131,7 @@ def _updated(old: str, new: str, kind: DataType, delivered: DataType | None) -> 
 
 
 def historize(batch: Batch, target: DeltaTarget, stored: DataFrame, strategy: Historize) -> LoadResult:
-    comparison = Comparison(batch, stored, batch.hashed)
+    comparison = KeyComparison(batch, stored, batch.hashed)
     found = comparison.differences()
     if not found.is_untidy:
         _refuse_damage(batch, found, strategy)
@@ -140,7 +140,7 @@ def historize(batch: Batch, target: DeltaTarget, stored: DataFrame, strategy: Hi
     refuse_another_key(batch, stored)
     refuse_repairing(target)
     history, last_change = tidied(batch, stored), found.last_change
-    comparison = Comparison(batch, history, batch.hashed)
+    comparison = KeyComparison(batch, history, batch.hashed)
     found = comparison.differences()
     # The repair may close rows at this load's own time, which is no earlier change.
     _refuse_damage(batch, replace(found, last_change=last_change), strategy)
@@ -149,7 +149,7 @@ def historize(batch: Batch, target: DeltaTarget, stored: DataFrame, strategy: Hi
     return _result(found, _REPAIRED)
 
 
-def _versions(batch: Batch, comparison: Comparison, found: KeyDifferences) -> Changeset:
+def _versions(batch: Batch, comparison: KeyComparison, found: KeyDifferences) -> Changeset:
     """Each differing key's open row is closed, and its delivered row is inserted.
 
     New keys are closed too, in case another load has opened one since the comparison.

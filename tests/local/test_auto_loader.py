@@ -184,6 +184,7 @@ def test_case(loaded, name):
     (warehouse, result), case = loaded, CASES[name]
     error = flow(result, name).error
     assert case.error in error if case.error else error is None
+    assert not any("rescues nothing" in warning for warning in flow(result, name).warnings)
     table = warehouse.read(name)
     assert ", ".join(map(" ".join, table.dtypes)) == case.columns
     found = [tuple(plain(name, *cell) for cell in row.asDict().items()) for row in table.collect()]

@@ -14,7 +14,7 @@ from sdp_meta.local import Warehouse, pipeline_files
 from tests.local.pipelines import json_stream, land, rows, succeeded
 
 SCHEMA = "id INT, v STRING, seq INT"
-BOUNDARIES = {"append": 6, "cdc": 6, "snapshots": 3, "view": 3}
+BOUNDARIES = {"append": 7, "cdc": 7, "snapshots": 3, "view": 4}
 TABLES = [f"{kind}_{k}" for kind, count in BOUNDARIES.items() for k in range(count + 1)]
 
 

@@ -53,7 +53,7 @@ def test_unchanged_rows_are_compared_once(spark, tmp_path, monkeypatch, strategy
 @pytest.fixture
 def one_bucket(monkeypatch):
     """As in a large table, where keys that differ share their buckets with others."""
-    monkeypatch.setattr(comparison.Comparison, "_bucket", lambda _: "INT(0)")
+    monkeypatch.setattr(comparison.KeyComparison, "_bucket", lambda _: "INT(0)")
 
 
 def before_the_write(monkeypatch, action):
@@ -116,5 +116,5 @@ def test_keys_that_are_equal_under_a_collation(spark):
         for values in ("('a', 1), ('b', 2)", "('A', 5), ('B', 2)")
     )
     batch = Batch(new, on_day(1), evolve(new.schema, None, on_day(1)), (), Converter({}))
-    compared = comparison.Comparison(batch, batch.stamped(old), batch.values)
+    compared = comparison.KeyComparison(batch, batch.stamped(old), batch.values)
     assert rows(compared.differing_rows(compared.differences()), f"id, v, {comparison.IS_GONE}") == [("A", 5, False)]
