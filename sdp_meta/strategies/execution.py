@@ -11,7 +11,6 @@ from sdp_meta.files.values import SCALARS, Converter
 from sdp_meta.sql.literals import as_written
 from sdp_meta.sql.names import quote, split_name
 from sdp_meta.strategies.batch import Batch, aligned
-from sdp_meta.strategies.comparison import count_unique_keys
 from sdp_meta.strategies.definitions import (
     DropCreate,
     EvolvingStrategy,
@@ -22,7 +21,7 @@ from sdp_meta.strategies.definitions import (
     Upsert,
 )
 from sdp_meta.strategies.evolution import Evolution, empty_text, evolve, untyped_at
-from sdp_meta.strategies.keyed import historize, upsert
+from sdp_meta.strategies.keyed import count_unique_keys, historize, upsert
 from sdp_meta.strategies.protection import (
     refuse_emptying_unseen,
     refuse_losing_history,
