@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -94,7 +93,7 @@ def _watching() -> tuple[float, float]:
                 for n in range(REPEATS)
             ]
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
             process.wait()
         assert len(_silver(root / "warehouse/main/default")[0]) == 89 * (1 + REPEATS)
     return median(files), median(edits)

@@ -6,7 +6,6 @@ A gold entry joins three silver tables that no other reads.
 """
 
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -174,6 +173,6 @@ def validate_watch() -> Iterator[Figure]:
                 time.sleep(0.2 + 0.037 * len(times))  # So that saves fall anywhere between two looks.
                 times.append(seconds(partial(answer, *save)))
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
             process.wait()
     yield Figure("validate --watch, 100 feeds, slowest save to answer", max(times), "the budget", 1.0, at_most=1)
