@@ -1,6 +1,7 @@
 """One resident Spark, and what its uses can see of each other."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.documented import ROOT, code_blocks
+from tests.local.pipelines import land
 from tests.resident.residents import PRELUDE, is_running, own_resident
 
 pytestmark = pytest.mark.slow
@@ -118,6 +120,44 @@ def test_a_use_may_stop_spark_or_fail_and_its_secret_ends_with_it(resident):
     code = "print(spark.sparkContext._gateway.gateway_parameters.auth_token); spark.stop()"
     assert "ZeroDivisionError" in resident.python("-c", PRELUDE + "1 / 0", exits=1)
     assert resident.use(code) != resident.use(code)
+
+
+@pytest.mark.skipif(not shutil.which("jcmd"), reason="It takes a JDK to count a heap's objects.")
+def test_its_heap_keeps_no_context_and_no_accumulator_of_earlier_uses(resident):
+    code = "print(java.org.apache.spark.util.AccumulatorContext.numAccums()); spark.range(1).count()"
+    accumulators = [resident.use(code) for _ in range(4)]
+    jvm = resident.until("ready")["jvm_pid"]
+    objects = subprocess.check_output(["jcmd", str(jvm), "GC.class_histogram"], text=True)
+    (contexts,) = re.findall(r"(\d+) +\d+ +org.apache.spark.SparkContext$", objects, re.MULTILINE)
+    assert accumulators[0] == accumulators[-1]
+    assert int(contexts) <= 2  # py4j lets go of the last one in its own time.
+
+
+def test_cold_and_warm_runs_in_turn_spare_the_same_work_and_miss_no_change(resident, tmp_path):
+    code = """
+from tests.local.pipelines import json_stream, land, rows, succeeded
+from tests.local.test_unchanged_flows import update
+from pathlib import Path
+def declare(spark):
+    import dlt
+    dlt.table(lambda: json_stream(spark, Path("in").absolute(), "v INT"), name="landed")
+    dlt.materialized_view(lambda: spark.sql(f"SELECT sum(v) * {os.environ['FACTOR']} v FROM landed"), name="total")
+with Warehouse("warehouse") as warehouse:
+    done = update(warehouse, declare)
+    print(succeeded(done.result).ok, sorted(done.computed), rows(warehouse, "total"))
+"""
+
+    def cold(factor):
+        said = resident.python("-c", PRELUDE + code, cwd=tmp_path, FACTOR=factor, SDP_META_RESIDENT="off")
+        return said.splitlines()[1]
+
+    land(tmp_path / "in", {"v": 1})
+    assert cold("1") == "True ['landed', 'total'] [(1,)]"
+    assert resident.use(code, cwd=tmp_path, FACTOR="1") == ["True [] [(1,)]"]
+    land(tmp_path / "in", {"v": 2})
+    assert resident.use(code, cwd=tmp_path, FACTOR="1") == ["True ['landed', 'total'] [(3,)]"]
+    assert cold("10") == "True ['total'] [(30,)]"
+    assert resident.use(code, cwd=tmp_path, FACTOR="1") == ["True ['total'] [(3,)]"]
 
 
 def test_a_second_client_at_the_same_time_gets_a_jvm_of_its_own(resident):

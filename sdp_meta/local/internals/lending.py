@@ -4,6 +4,7 @@ Nearly all of Spark's state goes with its SparkContext, so each borrower gets a 
 Hadoop, Spark and Delta, and is listed in `Lender.clear`.
 """
 
+import gc
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -90,6 +91,7 @@ class Lender:
         _scala_object(spark.sql.delta, "DeltaLog").unsetCache()
         _scala_object(spark.sql.execution.datasources, "FileStatusCache").resetForTesting()
         _scala_object(spark.sql.execution.streaming.state, "StateStore").stop()
+        _scala_object(spark.util, "AccumulatorContext").clear()
         _scala_object(spark.util, "Utils").clearLocalRootDirs()
         java.org.apache.hadoop.fs.FileSystem.closeAll()
         java.System.setProperties(self._properties.clone())
@@ -98,6 +100,7 @@ class Lender:
         _set_variables(java, self._variables)
 
     def collect_garbage(self) -> None:
+        gc.collect()  # py4j's handles lie in cycles, and each keeps its Java object, such as a stopped context.
         self._java.System.gc()
 
     def heap(self) -> tuple[int, int]:
