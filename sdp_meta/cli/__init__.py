@@ -3,7 +3,7 @@
 import atexit
 import gc
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -39,7 +39,7 @@ class _Commands(click.Group):
             command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
         _add_verbose_flag(command)
         if "default_map" not in command.context_settings:  # Such a command reads the settings itself.
-            ctx.default_map = {cmd_name: defaults_for(command, Path.cwd())}
+            ctx.default_map = {cmd_name: defaults_for(command, project_settings(Path.cwd()))}
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -81,16 +81,15 @@ def main() -> None:
     atexit.register(gc.freeze)  # Python's last search for garbage frees nothing that exiting would not.
 
 
-def defaults_for(command: click.Command, folder: Path) -> dict[str, Any]:
+def defaults_for(command: click.Command, settings: Mapping[str, Any]) -> dict[str, Any]:
     """`[tool.sdp-meta]` as defaults for the flags of the same names, in the command and its subcommands."""
-    settings = project_settings(folder)
     defaults: dict[str, Any] = {}
     for parameter in command.params:
         for flag in parameter.opts:
             if parameter.name and (value := settings.get(flag.removeprefix("--"))) is not None:
                 defaults[parameter.name] = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value
     for name, subcommand in getattr(command, "commands", {}).items():
-        defaults[name] = defaults_for(subcommand, folder)
+        defaults[name] = defaults_for(subcommand, settings)
     return defaults
 
 

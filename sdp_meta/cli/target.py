@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from sdp_meta.cli import options
+from sdp_meta.cli import defaults_for, options
 from sdp_meta.deploy.bundles import read_target
+from sdp_meta.spec.project import project_settings
 
 _CHOSEN = "sdp_meta.target"
 
@@ -16,11 +17,8 @@ def _set_defaults(ctx: click.Context, _: click.Parameter, name: str | None) -> N
     """The target wins over `[tool.sdp-meta]`, and a flag that was typed wins over both."""
     if name is None:
         return
-    target = read_target(Path.cwd(), name)
-    values, defaults = target.placeholders, dict(ctx.default_map or {})
-    variables = [*defaults.get("variables", ()), *(f"{key}={value}" for key, value in values.items())]
-    defaults |= {key: values[key] for key in ("catalog", "schema") if key in values}
-    ctx.default_map = defaults | {"env": target.env, "variables": variables}
+    folder = Path.cwd()
+    ctx.default_map = defaults_for(ctx.command, read_target(folder, name).over(project_settings(folder)))
     ctx.meta[_CHOSEN] = name
 
 

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from sdp_meta.cli import defaults_for, options
 from sdp_meta.cli.target import chosen_target, target_option
 from sdp_meta.deploy.bundles import BundleError, read_target
+from sdp_meta.spec.project import project_settings
 from tests.deploy.editing import replace_in
 
 BUNDLE = """
@@ -91,7 +92,8 @@ def test_a_typed_flag_wins_over_the_target_and_that_over_the_project(project):
         click.echo(json.dumps(given | {"target": chosen_target()}))
 
     def given(*arguments):
-        return json.loads(CliRunner().invoke(command, arguments, default_map=defaults_for(command, project)).output)
+        defaults = defaults_for(command, project_settings(project))
+        return json.loads(CliRunner().invoke(command, arguments, default_map=defaults).output)
 
     replace_in("databricks.yml", "mode: production", "mode: production\n    variables: {catalog: live}")
     assert (given()["env"], given()["catalog"], given()["target"]) == (None, "main", None)
