@@ -23,13 +23,16 @@ EDITED = {
     "null_text": ("coalesce('null', 'x')", "coalesce(string(null), 'x')", "x"),
     "option": (DAY.format("y"), DAY.format("d"), '{"d":"2"}'),
     "nulls": (LAG.format(""), LAG.format("IGNORE NULLS"), 0),
+    "patterns": ("'a' LIKE ANY ('a, b')", "'a' LIKE ANY ('a', 'b')", True),
     "inline_rows": ("(SELECT max(v) FROM VALUES (1) t(v))", "(SELECT max(v) FROM VALUES (2) t(v))", 2),
 }
 ALWAYS = {
     "clock": "year(current_date()) > 0",
     "clock_as_text": "to_timestamp('now') IS NOT NULL",
     "clock_in_subquery": "(SELECT max(unix_timestamp()) > 0 FROM range(1))",
+    "clock_in_function": "year(today()) > 0",
     "random": "rand(1) < 2",
+    "sample": "(SELECT count(*) FROM still TABLESAMPLE (50 PERCENT))",
     "encrypted": "length(aes_encrypt('a', '0123456789abcdef'))",
 }
 NOW_FAILING = {"overflow", "required", "rule", "strict", "built_early", "bad_option", "function_body"}
@@ -118,6 +121,7 @@ def story(tmp_path_factory):
         sql("CREATE TABLE still AS SELECT id FROM range(1, 3)")
         sql("CREATE TABLE outside (id INT)")
         sql("CREATE FUNCTION answer() RETURN 1")
+        sql("CREATE FUNCTION today() RETURN current_date()")
         sql("CREATE FUNCTION number(text STRING) RETURN try_cast(text AS INT)")
         sql("CREATE VIEW stored_view AS SELECT 1 AS v")
         first = update(warehouse, pipeline(folder, edited=False))
@@ -167,7 +171,7 @@ def test_a_view_that_rests_reports_what_computing_it_would(story):
 
 def test_only_what_cannot_be_known_is_computed_again(story):
     succeeded(story.again.result)
-    assert story.again.computed == {*ALWAYS, "python", "inline_rows", "built_early"}
+    assert story.again.computed == {*ALWAYS, "python", "patterns", "inline_rows", "built_early"}
 
 
 def test_every_change_reaches_its_view(story):
@@ -183,6 +187,30 @@ def test_every_change_reaches_its_view(story):
 def test_an_edit_that_fails_does_so_each_time(story, attempt):
     failed = {each.target for each in getattr(story, attempt).result.flows if each.status == "FAILED"}
     assert failed == {f"main.default.{name}" for name in NOW_FAILING}
+
+
+def test_an_update_reads_its_sources_as_a_new_session_would(warehouse, tmp_path):
+    def read(folder):
+        return warehouse.spark.read.schema("v INT").json(str(tmp_path / folder))
+
+    def declare(spark):
+        import dlt
+
+        dlt.materialized_view(lambda: read("lookup").cache(), name="cached_by_the_flow")
+        dlt.materialized_view(lambda: read("other"), name="cached_by_the_caller")
+        dlt.materialized_view(lambda: spark.table("external"), name="listed")
+
+    for folder in ("lookup", "other", "table"):
+        land(tmp_path / folder, {"v": 1})
+    warehouse.spark.sql(f"CREATE TABLE external (v INT) USING json LOCATION '{tmp_path / 'table'}'")
+    succeeded(warehouse.update(declare))
+    assert read("other").cache().count() == 1
+    for folder in ("lookup", "other", "table"):
+        land(tmp_path / folder, {"v": 2})
+    assert read("lookup").count() == 2
+    succeeded(warehouse.update(declare))
+    names = ("cached_by_the_flow", "cached_by_the_caller", "listed")
+    assert {name: rows(warehouse, name) for name in names} == {name: [(1,), (2,)] for name in names}
 
 
 def test_a_view_follows_its_readers_groups_and_its_masks(warehouse):

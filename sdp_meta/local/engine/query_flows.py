@@ -30,6 +30,9 @@ from sdp_meta.sql.options import option
 
 
 class QueryFlowRun(TableFlowRun[DeclaredQueryFlow]):
+    _built_since: int
+    """No part of the last query that its function built has a lower expression id."""
+
     def query(self, evaluation: Evaluation) -> DataFrame:
         self._built_since = next_expression_id()
         return evaluation.call(self.flow.function, self.conf)

@@ -35,7 +35,7 @@ from sdp_meta.local.engine.messages import collecting_warnings, describe, listen
 from sdp_meta.local.engine.scheduling import DEFINING, Schedule, schedule
 from sdp_meta.local.engine.streams import streams_stopped
 from sdp_meta.local.event_log import EventLog
-from sdp_meta.local.internals.calls import time_travels
+from sdp_meta.local.internals.calls import forget_what_was_read, time_travels
 from sdp_meta.local.internals.grammar import READING_RULES, find_references
 from sdp_meta.local.jvm import CORES
 from sdp_meta.local.results import FlowResult, FlowStatus, PipelineError, UpdateOptions, UpdateResult
@@ -65,6 +65,9 @@ def run_update(
     platform["pipelines.id"] = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{shim.layout.root}/{default}"))
     events = EventLog(shim.layout, {**platform, **options.conf}["pipelines.id"])
     with ExitStack() as stack:
+        # A session may outlive many updates, and each must read its sources as a new session would.
+        forget_what_was_read(shim.spark)
+        stack.callback(forget_what_was_read, shim.spark)
         stack.enter_context(temporary_settings(shim.spark, {**FOR_AN_UPDATE, **platform, **options.conf}))
         stack.enter_context(importable_api())
         stack.enter_context(Surroundings(shim.spark, shim.mounts, options.conf, options.dry_run).entered())

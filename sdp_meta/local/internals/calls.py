@@ -18,6 +18,8 @@ from sdp_meta.sql.names import quote
 
 Metrics = dict[str, dict[str, Any]]
 """For each observation's name, its values."""
+LEAVES_WITHOUT_ROWS = ("OneRowRelation", "Range", "CTERelationRef", "UnionLoopRef")
+"""They neither hold rows nor read any: they make them, or refer to another part of the plan."""
 _NO_CHOICES = (
     *("spark.app.", "spark.driver.", "spark.executor.", "spark.local.dir", "spark.sql.warehouse.dir"),
     "spark.databricks.delta.lastCommitVersionInSession",
@@ -76,6 +78,12 @@ def cloned(spark: SparkSession, values: Mapping[str, str]) -> SparkSession:
     copy = SparkSession(spark.sparkContext, spark._jsparkSession.cloneSession())
     configure(copy, values)
     return copy
+
+
+def forget_what_was_read(spark: SparkSession) -> None:
+    """Cached rows, and the files that were listed for each table. Spark keeps both however the files change."""
+    spark.catalog.clearCache()
+    spark._jsparkSession.sessionState().catalog().invalidateAllCachedTables()
 
 
 def run_sql(spark: SparkSession, sql: str) -> None:

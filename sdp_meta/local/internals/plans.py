@@ -18,9 +18,11 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from sdp_meta.local.internals.calls import (
+    LEAVES_WITHOUT_ROWS,
     as_java,
     as_python,
     cloned,
+    delta_files,
     is_a,
     items_of,
     java_class,
@@ -32,13 +34,13 @@ from sdp_meta.local.internals.calls import (
 _CATALYST = "org.apache.spark.sql.catalyst."
 _RELATION = "org.apache.spark.sql.execution.datasources.LogicalRelation"
 _UNKNOWABLE = ("CURRENT_LIKE", "PYTHON_UDF", "SCALA_UDF", "VARIABLE_REFERENCE")
-# Spark calls these deterministic. One draws a new initialisation vector each time, and the others run a user's code.
-_UNREPEATABLE = (".AesEncrypt", ".ScriptTransformation", ".PythonUDTF", ".PythonUDAF")
+# Spark calls these deterministic. The first two may draw random numbers, and the others run a user's code.
+_UNREPEATABLE = (".AesEncrypt", ".Sample", ".ScriptTransformation", ".PythonUDTF", ".PythonUDAF")
+_WITH_A_LIST_OF_PATTERNS = ("LikeAll", "LikeAny")
 _NAMES_A_FILE = re.compile("rowValidationXSDPath|avroSchemaUrl", re.IGNORECASE)
 """Options with which a reader opens a file that the plan does not list."""
 # In characters, as printed. The JSON of a longer one may take more time than the query.
 _LONGEST_PLAN = 30_000
-_WITHOUT_INPUT = ("OneRowRelation", "Range", "CTERelationRef", "UnionLoopRef")
 # What names a thing that an id, or the plan below it, already tells.
 _ONLY_NAMES = {"qualifier", "catalogTable", "desc", "dataframeId"}
 _OUR_NUMBERS = re.compile(r"(?<=sdp_view_)\d+|(?<=sdp_schema_)\d+")
@@ -143,15 +145,14 @@ def _require_repeatable(plan: Any) -> None:
 
 def _add_input(query: DescribedQuery, leaf: Any) -> None:
     kind = leaf.nodeName()
-    if kind in _WITHOUT_INPUT or (kind == "LocalRelation" and leaf.data().isEmpty()):
+    if kind in LEAVES_WITHOUT_ROWS or (kind == "LocalRelation" and leaf.data().isEmpty()):
         return
     if kind != "LogicalRelation" or not is_a(relation := leaf.relation(), "HadoopFsRelation"):
         raise _Unknowable
-    location = relation.location()
-    if is_a(location, "TahoeLogFileIndex") and not location.isTimeTravelQuery():
-        query.delta_tables.append(folder := _local(location.path().toUri().toString()))
+    if (table := delta_files(leaf)) is not None and not table.isTimeTravelQuery():
+        query.delta_tables.append(folder := _local(table.path().toUri().toString()))
         query.text.append(str(folder))
-    elif is_a(location, "InMemoryFileIndex"):
+    elif is_a(location := relation.location(), "InMemoryFileIndex"):
         files = as_python(location.inputFiles())
         query.files.extend(map(_local, files))
         # Spark reads as much of a file as there was when it listed it.
@@ -187,8 +188,9 @@ class _Renumbering:
         if "num-children" not in node:
             return node
         kind = node["class"]
-        # The text of a list does not tell ['a,b'] from ['a', 'b'].
-        is_vague = kind.endswith(".Literal") and isinstance(node["dataType"], dict) and node["value"] is not None
+        # The text of a list does not tell ['a, b'] from ['a', 'b'].
+        is_nested = kind.endswith(".Literal") and isinstance(node["dataType"], dict) and node["value"] is not None
+        is_vague = is_nested or kind.endswith(_WITH_A_LIST_OF_PATTERNS)
         if is_vague or kind.endswith(_UNREPEATABLE) or not kind.startswith((_CATALYST, _RELATION)):
             raise _Unknowable
         if kind.endswith(".NamedLambdaVariable"):

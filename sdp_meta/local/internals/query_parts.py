@@ -6,14 +6,13 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from sdp_meta.local.internals.calls import delta_files, is_a, java, leaves_of, local_path
+from sdp_meta.local.internals.calls import LEAVES_WITHOUT_ROWS, delta_files, is_a, java, leaves_of, local_path
 from sdp_meta.local.internals.grammar import ParseTree, rule_of
 
 _PLAIN_RELATIONS = ("TableName", "AliasedQuery", "AliasedRelation", "InlineTableDefault2", "TableValuedFunction")
 _CLAUSES = {"transformClause": "TRANSFORM ... USING", "optionsClause": "a reader's options"}
 _WITH_GENERATORS = ("generator_funcs", "json_funcs", "variant_funcs")
-# They hold their rows, or refer to another part of the plan.
-_LEAVES_WITHOUT_FILES = ("LocalRelation", "LogicalRDD", "OneRowRelation", "Range", "CTERelationRef", "UnionLoopRef")
+_LEAVES_WITHOUT_FILES = ("LocalRelation", "LogicalRDD", *LEAVES_WITHOUT_ROWS)
 
 
 def beyond_a_query(spark: SparkSession, sql: str) -> str | None:

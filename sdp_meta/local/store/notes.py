@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from sdp_meta.errors import SdpMetaError
+from sdp_meta.files.watching import Stamp, stamp_of
 from sdp_meta.local.layout import read_json, write_json
 
 _FORMAT_VERSION = 1
-Stamp = tuple[str, int, int, int]
 
 
 class Note:
@@ -34,15 +34,14 @@ class Note:
         write_json(self._file, {**self._heading, "result": result})
 
 
-def stamps_of(files: Iterable[str | Path]) -> list[Stamp]:
-    """A program can put back a file's modification time, but not the time of that change. A missing file has none."""
-    stamps = []
-    for file in sorted(map(str, files)):
+def stamps_of(files: Iterable[str | Path]) -> dict[str, Stamp]:
+    """A missing file has none."""
+    stamps = {}
+    for file in map(str, files):
         with suppress(OSError):
-            status = os.stat(file)
-            stamps.append((file, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            stamps[file] = stamp_of(os.stat(file))
     return stamps
 
 
-def stamps_under(folder: Path) -> list[Stamp]:
+def stamps_under(folder: Path) -> dict[str, Stamp]:
     return stamps_of(os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
