@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -123,14 +124,21 @@ def test_a_use_may_stop_spark_or_fail_and_its_secret_ends_with_it(resident):
 
 
 @pytest.mark.skipif(not shutil.which("jcmd"), reason="It takes a JDK to count a heap's objects.")
-def test_its_heap_keeps_no_context_and_no_accumulator_of_earlier_uses(resident):
-    code = "print(java.org.apache.spark.util.AccumulatorContext.numAccums()); spark.range(1).count()"
+def test_it_keeps_no_context_accumulator_or_thread_of_earlier_uses(resident):
+    def ask(command):
+        return subprocess.check_output(["jcmd", str(resident.until("ready")["jvm_pid"]), command], text=True)
+
+    code = """
+print(java.org.apache.spark.util.AccumulatorContext.numAccums())
+spark.sparkContext.parallelize([1], 1).sum()
+"""
     accumulators = [resident.use(code) for _ in range(4)]
-    jvm = resident.until("ready")["jvm_pid"]
-    objects = subprocess.check_output(["jcmd", str(jvm), "GC.class_histogram"], text=True)
-    (contexts,) = re.findall(r"(\d+) +\d+ +org.apache.spark.SparkContext$", objects, re.MULTILINE)
     assert accumulators[0] == accumulators[-1]
-    assert int(contexts) <= 2  # py4j lets go of the last one in its own time.
+    assert "Idle Worker Monitor" not in ask("Thread.print")
+    # Pools and cleaners let go of a stopped context in their own time.
+    deadline = time.monotonic() + 180
+    while not re.search(r" [12] +\d+ +org.apache.spark.SparkContext\n", ask("GC.class_histogram")):
+        assert time.monotonic() < deadline
 
 
 def test_cold_and_warm_runs_in_turn_spare_the_same_work_and_miss_no_change(resident, tmp_path):

@@ -24,6 +24,8 @@ JAVA_OPTIONS = ["--add-opens=java.base/sun.nio.fs=ALL-UNNAMED"]
 """Spark itself opens java.io, java.lang and java.util."""
 _CONTEXT = "sdp_meta_context"
 _FRAMES_OF_WORK = ("Executor$TaskRunner.run(", "StreamExecution$$runStream(")
+_ENDLESS_THREAD = "Idle Worker Monitor"
+"""Spark starts one with a context's first Python worker, and never ends it. It may hold a session."""
 _FRAME_OF_A_CALL = "py4j.reflection.MethodInvoker.invoke("
 
 
@@ -87,6 +89,9 @@ class Lender:
         self._door.shutdown()
         if (context := self._contexts.getActive()).isDefined():  # The borrower may have stopped or replaced it.
             context.get().stop()
+        for thread in java.Thread.getAllStackTraces().keySet().toArray():
+            if thread.getName().startswith(_ENDLESS_THREAD):
+                thread.interrupt()
         spark.sql.classic.SparkSession.clearDefaultSession()
         _scala_object(spark.sql.delta, "DeltaLog").unsetCache()
         _scala_object(spark.sql.execution.datasources, "FileStatusCache").resetForTesting()
