@@ -71,6 +71,19 @@ def test_a_clone_keeps_settings_and_views_and_then_goes_its_own_way(spark):
     assert moved._jdf.sparkSession() == clone._jsparkSession
 
 
+def test_a_session_can_forget_its_cached_rows_and_a_tables_files(spark, tmp_path):
+    (tmp_path / "first.csv").write_text("1")
+    spark.sql(f"CREATE TABLE listed_once (id INT) USING csv LOCATION '{tmp_path}'")
+    try:
+        assert spark.table("listed_once").cache().count() == 1
+        (tmp_path / "second.csv").write_text("2")
+        assert spark.table("listed_once").count() == 1
+        calls.forget_what_was_read(spark)
+        assert spark.table("listed_once").count() == 2
+    finally:
+        spark.sql("DROP TABLE listed_once")
+
+
 def test_an_error_can_be_reworded(spark):
     with pytest.raises(AnalysisException) as raised:
         spark.table("missing")
