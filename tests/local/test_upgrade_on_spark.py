@@ -42,7 +42,8 @@ def test_what_is_silenced_is_what_would_speak(spark, monkeypatch):
     monkeypatch.setattr(logging.Logger, "isEnabledFor", lambda logger, _: spoke.append(logger.name))
     with pytest.raises(AnalysisException):
         spark.sql("SELECT missing")
-    assert [name for name in spoke if not name.startswith("py4j")] == ["SQLQueryContextLogger"]
+    # py4j also logs to the root, from any thread, when it sends a command again.
+    assert [name for name in spoke if not name.startswith(("py4j", "root"))] == ["SQLQueryContextLogger"]
     assert logging.getLogger("SQLQueryContextLogger").level == logging.CRITICAL
 
 
