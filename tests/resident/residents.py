@@ -53,6 +53,10 @@ class Resident:
         assert int(jvm) == self.status()["jvm_pid"]
         return lines
 
+    def cold(self, code, **options):
+        """The same, on a JVM of the code's own."""
+        return self.python("-c", PRELUDE + code, SDP_META_RESIDENT="off", **options).splitlines()[1:]
+
 
 @contextmanager
 def own_resident():

@@ -101,7 +101,7 @@ def test_a_use_sees_what_a_cold_run_sees_and_nothing_of_the_use_before(resident,
     assert [file for file in files if b"hunter" in file.read_bytes()] == []
 
     (warm,) = resident.use(LOOK, cwd=second, A="second")
-    cold = resident.python("-c", PRELUDE + LOOK, cwd=second, A="second", SDP_META_RESIDENT="off").splitlines()[1]
+    (cold,) = resident.cold(LOOK, cwd=second, A="second")
     assert json.loads(warm) == json.loads(cold)
     assert json.loads(json.loads(warm)["worker"][0]) == ["newer", str(second), "newer", "second", None]
 
@@ -154,17 +154,12 @@ with Warehouse("warehouse") as warehouse:
     done = update(warehouse, declare)
     print(succeeded(done.result).ok, sorted(done.computed), rows(warehouse, "total"))
 """
-
-    def cold(factor):
-        said = resident.python("-c", PRELUDE + code, cwd=tmp_path, FACTOR=factor, SDP_META_RESIDENT="off")
-        return said.splitlines()[1]
-
     land(tmp_path / "in", {"v": 1})
-    assert cold("1") == "True ['landed', 'total'] [(1,)]"
+    assert resident.cold(code, cwd=tmp_path, FACTOR="1") == ["True ['landed', 'total'] [(1,)]"]
     assert resident.use(code, cwd=tmp_path, FACTOR="1") == ["True [] [(1,)]"]
     land(tmp_path / "in", {"v": 2})
     assert resident.use(code, cwd=tmp_path, FACTOR="1") == ["True ['landed', 'total'] [(3,)]"]
-    assert cold("10") == "True ['total'] [(30,)]"
+    assert resident.cold(code, cwd=tmp_path, FACTOR="10") == ["True ['total'] [(30,)]"]
     assert resident.use(code, cwd=tmp_path, FACTOR="1") == ["True ['total'] [(3,)]"]
 
 
